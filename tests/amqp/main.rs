@@ -1,0 +1,27 @@
+//! Black-box tests of the broker over AMQP 0-9-1.
+//!
+//! Each test starts the real binary, once with one shard and once with four. With
+//! `LEVERET_TEST_URI` set, the tests outside [`own`] use that broker instead, so RabbitMQ can
+//! confirm what they expect:
+//!
+//! ```sh
+//! LEVERET_TEST_URI=amqp://guest:guest@127.0.0.1:5672 cargo test --test amqp -- --skip own::
+//! ```
+
+mod acknowledgements;
+mod applications;
+mod bindings;
+mod channels;
+mod confirms;
+mod connections;
+mod consumers;
+mod exchanges;
+mod malformed;
+mod messages;
+mod own;
+mod prefetch;
+mod queues;
+mod routing;
+mod sharding;
+mod support;
+mod transactions;

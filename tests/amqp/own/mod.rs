@@ -1,0 +1,8 @@
+//! What is Leveret's own, and so always runs against the real binary: the process, its metrics and
+//! limits, and promises that RabbitMQ does not make.
+
+mod differences;
+mod limits;
+mod metrics;
+mod overload;
+mod process;
