@@ -1,0 +1,77 @@
+//! What a connection needs from the rest of the broker, and what it hears back.
+
+use crate::{
+    queue::{self, ChannelId, ConnectionId, Request},
+    routing::{QueueId, ShardId},
+    wire::{Method, Name, Publish, Result, Table},
+};
+
+pub type VhostId = u32;
+
+/// Who is on a connection. The user and vhost are known once the handshake is over.
+#[derive(Clone, Debug)]
+pub struct Client {
+    pub connection: ConnectionId,
+    pub is_loopback: bool,
+    pub user: Name,
+    pub vhost: VhostId,
+    pub vhost_name: Name,
+}
+
+/// The queues that a message goes to.
+#[derive(Default)]
+pub struct Route {
+    /// Sorted, each once.
+    pub queues: Vec<QueueId>,
+    /// Whether other headers could have given other queues.
+    pub read_headers: bool,
+}
+
+pub trait Broker {
+    /// Returns the reason for a refusal, which is for the log and not for the client.
+    fn authenticate(&self, client: &Client, password: &[u8]) -> Result<(), &'static str>;
+
+    fn find_vhost(&self, name: &[u8]) -> Option<VhostId>;
+
+    /// Fails if the queue is exclusive to another connection.
+    fn find_queue(&self, client: &Client, name: &[u8]) -> Result<Option<QueueId>>;
+
+    fn route(
+        &mut self,
+        client: &Client,
+        publish: &Publish<'_>,
+        headers: Table<'_>,
+        route: &mut Route,
+    ) -> Result<()>;
+
+    fn send(&mut self, queue: QueueId, request: Request);
+
+    /// Asks for [`Event::FencePassed`] once `shard` has handled all that was sent to it so far.
+    fn fence(&mut self, shard: ShardId, from: ChannelId, serial: u32);
+
+    /// Asks for a change of topology, and for [`Event::Changed`] once it holds on every shard.
+    fn change(&mut self, client: &Client, channel: u16, change: Change<'_>);
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Change<'a> {
+    /// A declare, bind or unbind, or the delete of an exchange.
+    Method(&'a Method<'a>),
+    /// Removes a queue that has ended.
+    ForgetQueue(QueueId),
+    DeleteExclusiveQueues,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    Queue { id: QueueId, name: Name, created: bool },
+}
+
+/// Something that arrives for a channel, or as channel 0 for its connection.
+#[derive(Debug)]
+pub enum Event {
+    Queue(queue::Notice),
+    FencePassed(u32),
+    Changed(Result<Outcome>),
+}

@@ -1,0 +1,110 @@
+//! Closing a channel. By the time the client hears of it, every shard has taken in what the
+//! channel published, and has back what it left unacknowledged.
+
+use super::{Answer, Channel, Mode, Purpose, State};
+use crate::{
+    connection::{
+        Broker,
+        link::{Cx, Farewell},
+    },
+    queue::{Call, Reply, Request, SubscriptionKey},
+    wire::{Frame, FrameKind, Method},
+};
+
+pub(super) struct Closing {
+    farewell: Farewell,
+    /// First the consumers are paused, so that nothing more is on its way here. Then the
+    /// messages go back and the consumers are cancelled, which each queue sees in one batch.
+    has_released: bool,
+    awaited_answers: usize,
+}
+
+impl Channel {
+    pub(super) fn close(&mut self, farewell: Farewell, cx: &mut Cx<impl Broker>) {
+        if let Farewell::Close(fault) = &farewell {
+            tracing::debug!(channel = self.number, reason = ?fault.error.reply_text(), "closing channel");
+        }
+        self.assembly = None;
+        self.fence_confirms(cx);
+        let awaited_answers = self.stop_all(Call::Pause, cx);
+        self.advance_closing(Closing { farewell, has_released: false, awaited_answers }, cx);
+    }
+
+    /// Closes without a word, because the connection is ending.
+    pub(in crate::connection) fn abandon(&mut self, cx: &mut Cx<impl Broker>) {
+        match self.state {
+            State::AwaitingCloseOk => self.state = State::Closed,
+            _ => self.close(Farewell::None, cx),
+        }
+    }
+
+    pub(super) fn continue_closing(
+        &mut self,
+        mut closing: Closing,
+        answer: Answer,
+        cx: &mut Cx<impl Broker>,
+    ) {
+        match answer {
+            Answer::Queue(Reply::Deleted { queue, .. }) => self.forget(queue, cx),
+            _ => closing.awaited_answers -= 1,
+        }
+        self.advance_closing(closing, cx);
+    }
+
+    /// After our close, every frame but the client's answer or its own close is dropped.
+    pub(super) fn await_close_ok(&mut self, frame: &Frame<'_>, cx: &mut Cx<impl Broker>) {
+        match (frame.kind == FrameKind::Method).then(|| Method::decode(frame.payload)) {
+            Some(Ok(Method::ChannelCloseOk)) => self.state = State::Closed,
+            Some(Ok(Method::ChannelClose { .. })) => {
+                self.reply(&Method::ChannelCloseOk, cx);
+                self.state = State::Closed;
+            }
+            _ => {}
+        }
+    }
+
+    fn advance_closing(&mut self, mut closing: Closing, cx: &mut Cx<impl Broker>) {
+        if closing.awaited_answers == 0 && !closing.has_released {
+            self.give_everything_back(cx);
+            let cancels = self.stop_all(Call::Cancel, cx);
+            self.fences.raise(Purpose::Proceed, cx.link.channel_id(self.number), cx.env);
+            closing = Closing { has_released: true, awaited_answers: cancels + 1, ..closing };
+        }
+        if closing.awaited_answers > 0 {
+            self.state = State::Closing(closing);
+            return;
+        }
+        cx.link.consumer_count -= std::mem::take(&mut self.subscriptions).all.len();
+        self.state = match closing.farewell {
+            Farewell::None => State::Closed,
+            Farewell::CloseOk => {
+                self.reply(&Method::ChannelCloseOk, cx);
+                State::Closed
+            }
+            Farewell::Close(fault) => {
+                fault.send(self.number, &mut cx.link.output);
+                State::AwaitingCloseOk
+            }
+        };
+    }
+
+    /// Returns how many answers will come.
+    fn stop_all(&mut self, call: fn(u32) -> Call, cx: &mut Cx<impl Broker>) -> usize {
+        let keys: Vec<_> =
+            self.subscriptions.all.iter().map(|(key, _)| key as SubscriptionKey).collect();
+        keys.iter().for_each(|&key| self.stop(key, call, cx));
+        keys.len()
+    }
+
+    fn give_everything_back(&mut self, cx: &mut Cx<impl Broker>) {
+        if matches!(self.mode, Mode::Transaction(_)) {
+            self.abort_transaction().expect("the channel is transactional");
+        }
+        self.requeue_all(cx);
+        for (source, taken) in std::mem::take(&mut self.undelivered) {
+            let count = taken.run.count;
+            cx.env.broker.send(source.queue, Request::Requeue(taken));
+            self.free_places(source, count, cx.env);
+        }
+    }
+}

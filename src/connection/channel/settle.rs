@@ -1,0 +1,140 @@
+//! Acknowledging, rejecting and requeueing delivered messages.
+
+use bytes::{Buf, BytesMut};
+
+use super::{
+    Channel, Intake, Mode,
+    unacked::{Claim, Source},
+};
+use crate::{
+    connection::{Broker, Env, link::Cx},
+    queue::Request,
+    wire::{Error, Method, ReplyCode, Result, SingleAcks},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verdict {
+    Ack,
+    Discard,
+    Requeue,
+}
+
+impl Channel {
+    /// Takes a series of single acks for consecutive tags as one range.
+    #[inline]
+    pub(super) fn ack_stream(
+        &mut self,
+        input: &mut BytesMut,
+        cx: &mut Cx<impl Broker>,
+    ) -> Result<Option<Intake>> {
+        let Some(acks) = SingleAcks::scan(input) else { return Ok(None) };
+        input.advance(acks.size);
+        self.judge_each(acks.first_tag, acks.last_tag, Verdict::Ack, cx)?;
+        Ok(Some(Intake::Took))
+    }
+
+    pub(super) fn acknowledge(
+        &mut self,
+        method: &Method<'_>,
+        cx: &mut Cx<impl Broker>,
+    ) -> Result<()> {
+        let rejection = |requeue| if requeue { Verdict::Requeue } else { Verdict::Discard };
+        let (tag, multiple, verdict) = match *method {
+            Method::BasicAck { delivery_tag, multiple } => (delivery_tag, multiple, Verdict::Ack),
+            Method::BasicNack { delivery_tag, multiple, requeue } => {
+                (delivery_tag, multiple, rejection(requeue))
+            }
+            Method::BasicReject { delivery_tag, requeue } => {
+                (delivery_tag, false, rejection(requeue))
+            }
+            _ => unreachable!("not an acknowledgement"),
+        };
+        let last = match tag {
+            _ if !multiple => return self.judge_each(tag, tag, verdict, cx),
+            0 => u64::MAX,
+            _ if self.unacked.is_open(tag) => tag,
+            _ => return Err(unknown_tag(tag)),
+        };
+        let mut previous = None;
+        while let Some(claim) = self.unacked.claim_oldest(previous, last) {
+            self.judge(claim, verdict, cx);
+            previous = Some(claim);
+        }
+        Ok(())
+    }
+
+    pub(super) fn recover(&mut self, requeue: bool, cx: &mut Cx<impl Broker>) -> Result<()> {
+        if !requeue {
+            return Err(ReplyCode::NotImplemented.because("requeue=false"));
+        }
+        self.requeue_all(cx);
+        Ok(())
+    }
+
+    /// Gives back all that is open, at once even within a transaction.
+    pub(super) fn requeue_all(&mut self, cx: &mut Cx<impl Broker>) {
+        let mut previous = None;
+        while let Some(claim) = self.unacked.claim_oldest(previous, u64::MAX) {
+            self.settle(claim, Verdict::Requeue, cx);
+            previous = Some(claim);
+        }
+    }
+
+    /// Judges the tags from `tag` to `last`, every one of which must be open.
+    #[inline]
+    fn judge_each(
+        &mut self,
+        mut tag: u64,
+        last: u64,
+        verdict: Verdict,
+        cx: &mut Cx<impl Broker>,
+    ) -> Result<()> {
+        while tag <= last {
+            let claim = self.unacked.claim_from(tag, last).ok_or_else(|| unknown_tag(tag))?;
+            tag += u64::from(claim.count());
+            self.judge(claim, verdict, cx);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn judge(&mut self, claim: Claim, verdict: Verdict, cx: &mut Cx<impl Broker>) {
+        match &mut self.mode {
+            Mode::Transaction(transaction) => transaction.claims.push((claim, verdict)),
+            _ => self.settle(claim, verdict, cx),
+        }
+    }
+
+    #[inline]
+    pub(super) fn settle(&mut self, claim: Claim, verdict: Verdict, cx: &mut Cx<impl Broker>) {
+        let (count, env) = (claim.count(), &mut *cx.env);
+        if verdict == Verdict::Requeue {
+            self.unacked
+                .copies(claim, |queue, taken| env.broker.send(queue, Request::Requeue(taken)));
+        }
+        let (source, delivered_at) = self.unacked.release(claim);
+        match verdict {
+            Verdict::Ack => {
+                env.tally.counters.acked += u64::from(count);
+                env.tally.acked.add(delivered_at, count);
+            }
+            Verdict::Discard => env.tally.counters.rejected += u64::from(count),
+            Verdict::Requeue => env.tally.counters.requeued += u64::from(count),
+        }
+        self.free_places(source, count, env);
+    }
+
+    /// Frees the places that `count` messages took under the prefetch limits.
+    #[inline]
+    pub(super) fn free_places(&mut self, source: Source, count: u32, env: &mut Env<impl Broker>) {
+        self.fences.touch(source.queue.shard);
+        if let Some(consumer) = source.consumer {
+            env.broker.send(source.queue, Request::Settle { consumer, count });
+            self.subscriptions.release(count);
+        }
+    }
+}
+
+fn unknown_tag(tag: u64) -> Error {
+    ReplyCode::PreconditionFailed.because(format_args!("unknown delivery tag {tag}"))
+}

@@ -1,0 +1,101 @@
+//! Transactions: publishes and acknowledgements that wait for a commit.
+
+use bytes::{Buf, BytesMut};
+
+use super::{Channel, Mode, publish::Streak, settle::Verdict, unacked::Claim};
+use crate::{
+    connection::{Broker, limits::MAX_TRANSACTION_BYTES, link::Cx},
+    routing::QueueId,
+    wire::{Message, Method, ReplyCode, Result},
+};
+
+#[derive(Default)]
+pub(super) struct Transaction {
+    frames: BytesMut,
+    /// The streaks in `frames`, each with how many of `queues` are its route. As in RabbitMQ,
+    /// a message is routed when it is published, not when it is committed.
+    streaks: Vec<(Streak, usize)>,
+    queues: Vec<QueueId>,
+    /// Mandatory messages without a route.
+    returns: Vec<u8>,
+    pub claims: Vec<(Claim, Verdict)>,
+}
+
+impl Transaction {
+    pub fn add_publishes(
+        &mut self,
+        streak: Streak,
+        input: &mut BytesMut,
+        route: &[QueueId],
+    ) -> Result<()> {
+        if self.frames.len() + self.returns.len() + size_of_val(&*self.queues) + streak.len
+            > MAX_TRANSACTION_BYTES
+        {
+            let reason = format_args!("transaction is larger than {MAX_TRANSACTION_BYTES} bytes");
+            return Err(ReplyCode::PreconditionFailed.because(reason));
+        }
+        self.frames.extend_from_slice(&input[..streak.len]);
+        input.advance(streak.len);
+        self.streaks.push((streak, route.len()));
+        self.queues.extend_from_slice(route);
+        Ok(())
+    }
+
+    pub fn add_return(&mut self, message: &Message<'_>) {
+        self.returns.extend_from_slice(message.frames());
+    }
+}
+
+impl Channel {
+    pub(super) fn select_transactions(&mut self, cx: &mut Cx<impl Broker>) -> Result<()> {
+        match self.mode {
+            Mode::Plain => self.mode = Mode::Transaction(Box::default()),
+            Mode::Transaction(_) => {}
+            Mode::Confirm(_) => {
+                let reason = "cannot switch from confirm to tx mode";
+                return Err(ReplyCode::PreconditionFailed.because(reason));
+            }
+        }
+        self.reply(&Method::TxSelectOk, cx);
+        Ok(())
+    }
+
+    pub(super) fn commit(&mut self, cx: &mut Cx<impl Broker>) -> Result<()> {
+        let Transaction { frames, streaks, queues, returns, claims } = self.end_transaction()?;
+        let (mut frames, mut queues) = (&frames[..], &queues[..]);
+        for (streak, route_len) in streaks {
+            let route = queues.split_off(..route_len).expect("recorded with the streak");
+            route.clone_into(&mut cx.env.routes.0.queues);
+            // A copy, or one waiting streak would keep the whole transaction alive.
+            let streak_frames = frames.split_off(..streak.len).expect("recorded with the streak");
+            self.enqueue(streak, &mut streak_frames.into(), cx);
+        }
+        Message::each(&returns).for_each(|message| self.give_back(&message, cx));
+        for (claim, verdict) in claims {
+            self.settle(claim, verdict, cx);
+        }
+        self.reply_after_fence(Method::TxCommitOk, cx);
+        Ok(())
+    }
+
+    pub(super) fn roll_back(&mut self, cx: &mut Cx<impl Broker>) -> Result<()> {
+        self.abort_transaction()?;
+        self.reply(&Method::TxRollbackOk, cx);
+        Ok(())
+    }
+
+    /// Drops the transaction's publishes; what it acknowledged is unacknowledged again.
+    pub(super) fn abort_transaction(&mut self) -> Result<()> {
+        for (claim, _) in self.end_transaction()?.claims {
+            self.unacked.unclaim(claim);
+        }
+        Ok(())
+    }
+
+    fn end_transaction(&mut self) -> Result<Transaction> {
+        match &mut self.mode {
+            Mode::Transaction(transaction) => Ok(std::mem::take(transaction)),
+            _ => Err(ReplyCode::PreconditionFailed.because("channel is not transactional")),
+        }
+    }
+}

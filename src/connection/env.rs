@@ -1,0 +1,67 @@
+//! What all the connections of a shard share.
+
+use super::{Broker, Route, Tally, staging::Staging};
+use crate::{
+    queue::{ChannelId, Nanos, Request, Run, Span},
+    routing::{QueueId, ShardId},
+};
+
+pub struct Env<B> {
+    pub broker: B,
+    /// Read once per batch, not per message.
+    pub now: Nanos,
+    pub tally: Tally,
+    /// The route of the messages being gathered, and that of the one just parsed.
+    pub(super) routes: (Route, Route),
+    staging: Staging,
+}
+
+impl<B: Broker> Env<B> {
+    pub fn new(broker: B) -> Self {
+        let (tally, routes, staging) = Default::default();
+        Self { broker, now: 0, tally, routes, staging }
+    }
+
+    /// Sends the staged publishes on their way.
+    #[inline]
+    pub fn flush(&mut self) {
+        self.staging.flush(&mut |queue, run| self.broker.send(queue, Request::Publish(run)));
+    }
+
+    pub(super) fn has_staged(&self) -> bool {
+        !self.staging.is_empty()
+    }
+
+    /// Copies messages to the pile of each queue on the current route.
+    #[inline]
+    pub(super) fn stage(&mut self, frames: &[u8], count: u32) {
+        let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
+        for &queue in &self.routes.0.queues {
+            self.staging.add(queue, frames, count, self.now, send);
+        }
+    }
+
+    /// Gives each queue on the current route the same run.
+    #[inline]
+    pub(super) fn share(&mut self, frames: Span, count: u32) {
+        let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
+        let queues = &self.routes.0.queues;
+        let runs = std::iter::repeat_n(Run { frames, count, published_at: self.now }, queues.len());
+        for (&queue, run) in queues.iter().zip(runs) {
+            self.staging.flush_queue(queue, send);
+            send(queue, run);
+        }
+    }
+
+    /// Sends a request that must not overtake earlier publishes to its queue.
+    pub(super) fn send_in_order(&mut self, queue: QueueId, request: Request) {
+        let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
+        self.staging.flush_queue(queue, send);
+        self.broker.send(queue, request);
+    }
+
+    pub(super) fn fence(&mut self, shard: ShardId, from: ChannelId, serial: u32) {
+        self.flush();
+        self.broker.fence(shard, from, serial);
+    }
+}

@@ -1,0 +1,110 @@
+//! The part of a connection that its channels share.
+
+use super::{
+    Client, Env, Output,
+    credit::Credit,
+    limits::{CONSUMER_WINDOW_BYTES, DELIVERY_WINDOW_BYTES, FRAME_MAX, MAX_REPLY_BACKLOG_BYTES},
+};
+use crate::{
+    queue::{ChannelId, SubscriptionKey},
+    wire::{Error, Method, MethodId},
+};
+
+pub(super) struct Link {
+    pub client: Client,
+    pub output: Output,
+    pub credit: Credit,
+    /// Whether the client understands a `basic.cancel` from the broker.
+    pub cancel_notify: bool,
+    pub has_exclusive_queues: bool,
+    /// Set once the connection is ending: each channel closes when it has no frames left.
+    pub is_ending: bool,
+    pub consumer_count: usize,
+    /// Channels with publishes that no confirm fence covers yet.
+    pub unconfirmed: Vec<u16>,
+    /// Consumers that want credit once the output has drained.
+    pub thirsty: Vec<(u16, SubscriptionKey)>,
+}
+
+impl Link {
+    pub fn new(client: Client) -> Self {
+        Self {
+            client,
+            output: Output::new(FRAME_MAX),
+            credit: Credit::default(),
+            cancel_notify: false,
+            has_exclusive_queues: false,
+            is_ending: false,
+            consumer_count: 0,
+            unconfirmed: Vec::new(),
+            thirsty: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn channel_id(&self, number: u16) -> ChannelId {
+        ChannelId { connection: self.client.connection, number }
+    }
+
+    #[inline]
+    pub fn can_read(&self) -> bool {
+        self.credit.can_read() && self.output.reply_len() < MAX_REPLY_BACKLOG_BYTES
+    }
+
+    /// Each consumer's share of the delivery window.
+    pub fn consumer_window(&self) -> i64 {
+        let (least, most) = CONSUMER_WINDOW_BYTES;
+        (DELIVERY_WINDOW_BYTES / self.consumer_count.max(1)).clamp(least, most) as i64
+    }
+}
+
+/// What a channel works with.
+pub(super) struct Cx<'a, B> {
+    pub link: &'a mut Link,
+    pub env: &'a mut Env<B>,
+}
+
+/// An error, with the method that its close frame names.
+#[derive(Debug)]
+pub(super) struct Fault {
+    pub error: Error,
+    pub method: MethodId,
+}
+
+impl Fault {
+    /// Sends the close of a channel or, for channel 0, of the connection.
+    pub fn send(&self, channel: u16, output: &mut Output) {
+        let (reply_code, text) = (self.error.code() as u16, self.error.reply_text());
+        let (reply_text, class_id, method_id) =
+            (text.as_bytes(), self.method.class, self.method.method);
+        let close = match channel {
+            0 => Method::ConnectionClose { reply_code, reply_text, class_id, method_id },
+            _ => Method::ChannelClose { reply_code, reply_text, class_id, method_id },
+        };
+        output.method(channel, &close);
+    }
+}
+
+/// The last word on a channel or a connection.
+pub(super) enum Farewell {
+    CloseOk,
+    Close(Fault),
+    None,
+}
+
+pub(super) trait During<T> {
+    fn during(self, method: MethodId) -> Result<T, Fault>;
+}
+
+impl<T> During<T> for Result<T, Error> {
+    #[inline]
+    fn during(self, method: MethodId) -> Result<T, Fault> {
+        self.map_err(|error| Fault { error, method })
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self { error, method: MethodId::NONE }
+    }
+}

@@ -1,0 +1,366 @@
+//! One client connection as a state machine: bytes, events and the time go in; bytes and
+//! requests come out. It knows no socket and no clock.
+
+mod broker;
+mod channel;
+mod channels;
+mod credit;
+mod env;
+mod fence;
+mod handshake;
+mod heartbeat;
+pub mod limits;
+mod link;
+mod output;
+mod staging;
+mod tally;
+
+use std::net::SocketAddr;
+
+use bytes::{Buf, BytesMut};
+
+use crate::{
+    queue::{ConnectionId, Nanos},
+    wire::{Error, Frame, FrameKind, Method, MethodId, Name, PROTOCOL_HEADER, ReplyCode, frame},
+};
+pub use broker::{Broker, Change, Client, Event, Outcome, Route, VhostId};
+use channel::Intake;
+use channels::Channels;
+pub use env::Env;
+pub use fence::MAX_SHARDS;
+pub use handshake::RABBITMQ_VERSION;
+use handshake::{Progress, Step};
+use heartbeat::{Heartbeat, Verdict};
+use limits::{CLOSE_TIMEOUT, HANDSHAKE_TIMEOUT, REFILL_BELOW_BYTES};
+use link::{Cx, During, Farewell, Fault, Link};
+pub use output::Output;
+pub use tally::{Counters, Stamps, Tally};
+
+pub struct Connection {
+    peer: SocketAddr,
+    phase: Phase,
+    link: Link,
+    channels: Channels,
+    heartbeat: Option<Heartbeat>,
+    /// When the handshake or the close has taken too long.
+    timeout_at: Nanos,
+}
+
+enum Phase {
+    AwaitingHeader,
+    Handshake(Step),
+    Open,
+    /// Giving back messages and deleting exclusive queues, before the last word is sent.
+    Ending {
+        farewell: Farewell,
+        is_deleting: bool,
+    },
+    AwaitingCloseOk,
+    /// Nothing more will be sent. Input is dropped until the peer hangs up, since closing a
+    /// socket with unread input would reset it and could lose our last frames.
+    Lingering,
+    Closed,
+}
+
+impl Connection {
+    pub fn new(id: ConnectionId, peer: SocketAddr, now: Nanos) -> Self {
+        let client = Client {
+            connection: id,
+            is_loopback: peer.ip().to_canonical().is_loopback(),
+            user: Name::default(),
+            vhost: 0,
+            vhost_name: Name::default(),
+        };
+        Self {
+            peer,
+            phase: Phase::AwaitingHeader,
+            link: Link::new(client),
+            channels: Channels::default(),
+            heartbeat: None,
+            timeout_at: now + HANDSHAKE_TIMEOUT,
+        }
+    }
+
+    #[inline]
+    pub fn id(&self) -> ConnectionId {
+        self.link.client.connection
+    }
+
+    #[inline]
+    pub fn output(&mut self) -> &mut Output {
+        &mut self.link.output
+    }
+
+    /// While this is false, [`Self::receive`] takes nothing and the socket should not be read.
+    #[inline]
+    pub fn wants_input(&self) -> bool {
+        match self.phase {
+            Phase::Open => self.link.can_read(),
+            Phase::Ending { .. } | Phase::Closed => false,
+            _ => true,
+        }
+    }
+
+    /// Whether all has been written that ever will be.
+    pub fn has_said_all(&self) -> bool {
+        matches!(self.phase, Phase::Lingering) && self.link.output.is_empty()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        matches!(self.phase, Phase::Closed)
+    }
+
+    /// When [`Self::tick`] is next due.
+    #[inline]
+    pub fn deadline(&self) -> Option<Nanos> {
+        match self.phase {
+            Phase::Open => self.heartbeat.as_ref().map(|heartbeat| heartbeat.next_check),
+            Phase::Ending { .. } | Phase::Closed => None,
+            _ => Some(self.timeout_at),
+        }
+    }
+
+    /// Takes what it can from the front of `input`. The rest must be offered again.
+    pub fn receive(&mut self, input: &mut BytesMut, env: &mut Env<impl Broker>) {
+        if let Some(heartbeat) = &mut self.heartbeat {
+            heartbeat.heard_at = env.now;
+        }
+        while !input.is_empty() && self.wants_input() {
+            match self.receive_some(input, env) {
+                Ok(Intake::Took) => {}
+                Ok(Intake::Incomplete) => break,
+                Err(fault) => self.fail(fault, env),
+            }
+        }
+        self.raise_fences(env);
+    }
+
+    #[inline]
+    pub fn handle(&mut self, channel: u16, event: Event, env: &mut Env<impl Broker>) {
+        let cx = &mut Cx { link: &mut self.link, env };
+        let result = match (channel, event) {
+            (0, Event::FencePassed(serial)) => {
+                cx.link.credit.receipt(serial);
+                self.channels.resume_stalled(cx)
+            }
+            (0, _exclusive_queues_deleted) => {
+                cx.link.has_exclusive_queues = false;
+                Ok(())
+            }
+            (_, event) => self.channels.handle(channel, event, cx),
+        };
+        if let Err(fault) = result {
+            self.fail(fault, env);
+        }
+        self.raise_fences(env);
+        self.continue_ending(env);
+    }
+
+    /// To be called after `len` bytes of the output were written or thrown away.
+    pub fn wrote(&mut self, len: usize) {
+        self.link.output.advance(len);
+        if let Some(heartbeat) = &mut self.heartbeat {
+            heartbeat.has_sent |= len > 0;
+        }
+    }
+
+    /// Gives consumers new credit if the socket keeps up.
+    pub fn refill(&mut self, env: &mut Env<impl Broker>) {
+        if self.link.output.len() < REFILL_BELOW_BYTES {
+            let window = self.link.consumer_window();
+            for (number, subscription) in self.link.thirsty.drain(..) {
+                if let Some(channel) = self.channels.get(number) {
+                    channel.refill(subscription, window, env);
+                }
+            }
+        }
+    }
+
+    pub fn tick(&mut self, env: &mut Env<impl Broker>) {
+        if self.deadline().is_none_or(|deadline| env.now < deadline) {
+            return;
+        }
+        let is_reading = self.wants_input();
+        match (&self.phase, &mut self.heartbeat) {
+            (Phase::Open, Some(heartbeat)) => match heartbeat.check(env.now, is_reading) {
+                Verdict::Send if self.link.output.is_empty() => {
+                    self.link.output.raw(&frame::HEARTBEAT)
+                }
+                Verdict::Send | Verdict::Fine => {}
+                Verdict::PeerIsSilent => {
+                    tracing::warn!(peer = %self.peer, "closing connection: missed heartbeats");
+                    self.disconnect(env);
+                }
+            },
+            _ => self.disconnect(env),
+        }
+    }
+
+    /// Ends the connection without a word, because the peer has gone.
+    pub fn disconnect(&mut self, env: &mut Env<impl Broker>) {
+        match &mut self.phase {
+            Phase::Open => self.end(Farewell::None, env),
+            Phase::Ending { farewell, .. } => *farewell = Farewell::None,
+            _ => self.phase = Phase::Closed,
+        }
+    }
+
+    /// Closes the connection with 320.
+    pub fn force_close(&mut self, reason: &str, env: &mut Env<impl Broker>) {
+        match self.phase {
+            Phase::Open => {
+                self.end(Farewell::Close(ReplyCode::ConnectionForced.because(reason).into()), env)
+            }
+            Phase::AwaitingHeader | Phase::Handshake(_) => self.phase = Phase::Closed,
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn receive_some(
+        &mut self,
+        input: &mut BytesMut,
+        env: &mut Env<impl Broker>,
+    ) -> Result<Intake, Fault> {
+        match self.phase {
+            Phase::Open if input.len() >= frame::HEADER_LEN && frame::channel(input) != 0 => {
+                return self.channels.receive(input, &mut Cx { link: &mut self.link, env });
+            }
+            Phase::AwaitingHeader => return Ok(self.receive_header(input, env.now)),
+            Phase::Lingering => input.clear(),
+            _ => {
+                let Some(frame) = Frame::parse(input, self.link.output.frame_max)? else {
+                    return Ok(Intake::Incomplete);
+                };
+                let (size, result) = (frame.size(), self.receive_frame(&frame, env));
+                input.advance(size);
+                result?;
+            }
+        }
+        Ok(Intake::Took)
+    }
+
+    fn receive_header(&mut self, input: &mut BytesMut, now: Nanos) -> Intake {
+        let Some(header) = input.first_chunk() else { return Intake::Incomplete };
+        // Like RabbitMQ, we answer the header of 0-9 with 0-9-1.
+        if header == PROTOCOL_HEADER || header == b"AMQP\x01\x01\x00\x09" {
+            self.phase = Phase::Handshake(handshake::greet(&mut self.link));
+        } else {
+            self.link.output.raw(PROTOCOL_HEADER);
+            self.wind_down(Phase::Lingering, now);
+        }
+        input.advance(PROTOCOL_HEADER.len());
+        Intake::Took
+    }
+
+    /// Takes a frame that is the connection's own business.
+    fn receive_frame(
+        &mut self,
+        frame: &Frame<'_>,
+        env: &mut Env<impl Broker>,
+    ) -> Result<(), Fault> {
+        let is_closing = matches!(self.phase, Phase::AwaitingCloseOk);
+        match (frame.kind, frame.channel) {
+            (FrameKind::Method, 0) => {}
+            (FrameKind::Heartbeat, 0) => return Ok(()),
+            _ if is_closing => return Ok(()),
+            (_, 0) => return Err(channel::expected_method().into()),
+            _ => return Err(ReplyCode::ChannelError.because("the connection is not open").into()),
+        }
+        let id = MethodId::of(frame.payload);
+        match (Method::decode(frame.payload).during(id)?, &self.phase) {
+            (Method::ConnectionClose { .. }, _) => self.end(Farewell::CloseOk, env),
+            (Method::ConnectionCloseOk, Phase::AwaitingCloseOk) => self.phase = Phase::Closed,
+            (_, Phase::AwaitingCloseOk) => {}
+            (method, &Phase::Handshake(step)) => {
+                let cx = &mut Cx { link: &mut self.link, env };
+                match handshake::advance(step, &method, cx).map_err(|error| blame(error, id))? {
+                    Progress::Next(step) => self.phase = Phase::Handshake(step),
+                    Progress::HangUp => self.wind_down(Phase::Lingering, env.now),
+                    Progress::Opened(tuning) => {
+                        self.channels.max = tuning.channel_max;
+                        self.heartbeat = Heartbeat::new(tuning.heartbeat_seconds, env.now);
+                        self.phase = Phase::Open;
+                    }
+                }
+            }
+            (Method::ConnectionUpdateSecret { .. }, _) => {
+                return Err(ReplyCode::NotImplemented.because("connection.update_secret"))
+                    .during(id);
+            }
+            _ => {
+                let reason = "unexpected method in connection state running";
+                return Err(ReplyCode::ChannelError.because(reason)).during(id);
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks for the receipts that the frames just handled call for.
+    #[inline]
+    fn raise_fences(&mut self, env: &mut Env<impl Broker>) {
+        while let Some(number) = self.link.unconfirmed.pop() {
+            if let Some(channel) = self.channels.get(number) {
+                channel.fence_confirms(&mut Cx { link: &mut self.link, env });
+            }
+        }
+        let id = self.link.channel_id(0);
+        self.link.credit.ask_receipt(id, env);
+    }
+
+    fn fail(&mut self, fault: Fault, env: &mut Env<impl Broker>) {
+        match self.phase {
+            Phase::Ending { .. } => self.channels.end_all(&mut Cx { link: &mut self.link, env }),
+            // The stream has lost its framing, so the peer's answer cannot be found in it.
+            Phase::AwaitingCloseOk => self.phase = Phase::Lingering,
+            _ => {
+                tracing::warn!(peer = %self.peer, reason = ?fault.error.reply_text(), "closing connection");
+                self.end(Farewell::Close(fault), env);
+            }
+        }
+    }
+
+    fn end(&mut self, farewell: Farewell, env: &mut Env<impl Broker>) {
+        self.phase = Phase::Ending { farewell, is_deleting: false };
+        self.channels.end_all(&mut Cx { link: &mut self.link, env });
+        self.raise_fences(env);
+        self.continue_ending(env);
+    }
+
+    #[inline]
+    fn continue_ending(&mut self, env: &mut Env<impl Broker>) {
+        let Phase::Ending { farewell, is_deleting } = &mut self.phase else { return };
+        if !self.channels.is_empty() {
+            return;
+        }
+        if self.link.has_exclusive_queues {
+            if !std::mem::replace(is_deleting, true) {
+                env.broker.change(&self.link.client, 0, Change::DeleteExclusiveQueues);
+            }
+            return;
+        }
+        let next = match farewell {
+            Farewell::None => Phase::Closed,
+            Farewell::CloseOk => {
+                self.link.output.method(0, &Method::ConnectionCloseOk);
+                Phase::Lingering
+            }
+            Farewell::Close(fault) => {
+                fault.send(0, &mut self.link.output);
+                Phase::AwaitingCloseOk
+            }
+        };
+        self.wind_down(next, env.now);
+    }
+
+    fn wind_down(&mut self, phase: Phase, now: Nanos) {
+        self.phase = phase;
+        self.timeout_at = now + CLOSE_TIMEOUT;
+    }
+}
+
+/// RabbitMQ names no method when it refuses a login.
+fn blame(error: Error, method: MethodId) -> Fault {
+    let method = if error.code() == ReplyCode::AccessRefused { MethodId::NONE } else { method };
+    Fault { error, method }
+}

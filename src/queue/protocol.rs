@@ -1,0 +1,140 @@
+//! What channels and queues say to each other. Each direction keeps its order, whether or not
+//! the two live on the same shard.
+
+use std::sync::Arc;
+
+use super::{ChannelPrefetch, Run, Taken};
+use crate::routing::{QueueId, ShardId};
+
+/// Names a connection from any shard. A slot is reused, but not with the same generation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ConnectionId {
+    pub shard: ShardId,
+    pub slot: u32,
+    pub generation: u32,
+}
+
+/// Number 0 is the connection itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ChannelId {
+    pub connection: ConnectionId,
+    pub number: u16,
+}
+
+/// A consumer as its queue knows it. Valid until it is cancelled and all it held is settled.
+pub type ConsumerKey = u32;
+/// A consumer as its channel knows it. Valid until it is cancelled.
+pub type SubscriptionKey = u32;
+
+#[derive(Debug)]
+pub enum Request {
+    Publish(Run),
+    Requeue(Taken),
+    /// The consumer holds `count` fewer unacknowledged messages.
+    Settle {
+        consumer: ConsumerKey,
+        count: u32,
+    },
+    /// The consumer's socket has room for more.
+    Credit {
+        consumer: ConsumerKey,
+        bytes: u32,
+    },
+    /// The consumer's channel has got a channel-wide prefetch.
+    Share {
+        consumer: ConsumerKey,
+        prefetch: Arc<ChannelPrefetch>,
+    },
+    /// It is this starved consumer's turn at the channel-wide prefetch.
+    Resume {
+        consumer: ConsumerKey,
+    },
+    Call {
+        from: ChannelId,
+        call: Call,
+    },
+}
+
+/// A request that gets exactly one [`Reply`].
+#[derive(Debug)]
+pub enum Call {
+    Inspect,
+    Get,
+    Consume(Terms),
+    /// Stops deliveries but keeps the consumer's place, so that a closing channel can give back
+    /// what it holds before an exclusive consumer's successor gets in.
+    Pause(ConsumerKey),
+    Cancel(ConsumerKey),
+    Purge,
+    Delete {
+        if_unused: bool,
+        if_empty: bool,
+    },
+}
+
+#[derive(Debug)]
+pub struct Terms {
+    pub subscription: SubscriptionKey,
+    pub no_ack: bool,
+    pub exclusive: bool,
+    /// 0 is no limit.
+    pub prefetch: u16,
+    pub channel_prefetch: Option<Arc<ChannelPrefetch>>,
+    pub credit_bytes: u32,
+}
+
+#[derive(Debug)]
+pub enum Notice {
+    Deliver {
+        subscription: SubscriptionKey,
+        taken: Taken,
+        /// Whether the queue has charged these to the channel-wide prefetch.
+        charged: bool,
+    },
+    /// The channel-wide prefetch held a message back; the consumer waits for `Resume`.
+    Starved(SubscriptionKey),
+    /// The consumer has taken what it could after `Resume`.
+    Resumed,
+    /// The consumer's queue was deleted.
+    Dropped(SubscriptionKey),
+    Reply(Reply),
+}
+
+#[derive(Debug)]
+pub enum Reply {
+    Counts {
+        messages: u32,
+        consumers: u32,
+    },
+    Got {
+        taken: Taken,
+        remaining: u32,
+    },
+    Empty,
+    Consuming(ConsumerKey),
+    /// The consumer is paused or cancelled.
+    Stopped,
+    Purged {
+        messages: u32,
+    },
+    /// The call has ended the queue. The caller removes it from the topology before it answers.
+    Deleted {
+        queue: QueueId,
+        messages: u32,
+    },
+    Refused(Refusal),
+    /// The queue had ended before the call came.
+    Gone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    InUse,
+    NotEmpty,
+    InExclusiveUse,
+}
+
+/// Where a queue sends its notices.
+pub trait Notify {
+    fn notify(&mut self, to: ChannelId, notice: Notice);
+}

@@ -1,0 +1,130 @@
+//! The exchange types: a key and headers in, destinations out.
+
+mod destinations;
+mod direct;
+mod headers;
+mod topic;
+
+use crate::wire::{Result, Table};
+use destinations::Destinations;
+
+/// Names a queue from any shard. A slot is reused, but never with the same serial.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct QueueId {
+    pub slot: u32,
+    pub shard: ShardId,
+    pub serial: u64,
+}
+
+pub type ShardId = u16;
+
+/// An exchange's slot. It is the same on every shard, and never outlives the exchange's bindings.
+pub type ExchangeId = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Destination {
+    Queue(QueueId),
+    Exchange(ExchangeId),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ExchangeKind {
+    Direct,
+    Fanout,
+    Topic,
+    Headers,
+}
+
+impl ExchangeKind {
+    pub const ALL: [Self; 4] = [Self::Direct, Self::Fanout, Self::Topic, Self::Headers];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Direct => "direct",
+            Self::Fanout => "fanout",
+            Self::Topic => "topic",
+            Self::Headers => "headers",
+        }
+    }
+
+    pub fn from_name(name: &[u8]) -> Option<Self> {
+        Self::ALL.into_iter().find(|kind| kind.name().as_bytes() == name)
+    }
+
+    /// Checks the arguments of a binding from an exchange of this kind.
+    pub fn check_binding(self, arguments: Table<'_>) -> Result<()> {
+        match self {
+            Self::Headers => headers::Mode::of(arguments).map(drop),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The bindings of one exchange, indexed for its kind.
+pub struct Router(Index);
+
+enum Index {
+    Direct(direct::Index),
+    /// A fanout needs no index: everything goes everywhere.
+    Fanout(Destinations),
+    Topic(topic::Trie),
+    Headers(Box<headers::Index>),
+}
+
+/// Working space that routing reuses, so that it allocates nothing.
+#[derive(Default)]
+pub struct Scratch {
+    topic: topic::Scratch,
+    headers: headers::Scratch,
+}
+
+impl Router {
+    pub fn new(kind: ExchangeKind) -> Self {
+        Self(match kind {
+            ExchangeKind::Direct => Index::Direct(Default::default()),
+            ExchangeKind::Fanout => Index::Fanout(Default::default()),
+            ExchangeKind::Topic => Index::Topic(Default::default()),
+            ExchangeKind::Headers => Index::Headers(Default::default()),
+        })
+    }
+
+    /// Adds a binding whose arguments passed [`ExchangeKind::check_binding`].
+    pub fn bind(&mut self, key: &[u8], arguments: Table<'_>, to: Destination) {
+        match &mut self.0 {
+            Index::Direct(index) => index.bind(key, to),
+            Index::Fanout(all) => all.add(to),
+            Index::Topic(trie) => trie.bind(key, to),
+            Index::Headers(index) => index.bind(arguments, to),
+        }
+    }
+
+    /// Removes a binding that was added with the same values.
+    pub fn unbind(&mut self, key: &[u8], arguments: Table<'_>, to: Destination) {
+        match &mut self.0 {
+            Index::Direct(index) => index.unbind(key, to),
+            Index::Fanout(all) => all.remove(to),
+            Index::Topic(trie) => trie.unbind(key, to),
+            Index::Headers(index) => index.unbind(arguments, to),
+        }
+    }
+
+    /// Reports each matching destination, more than once if several bindings lead to it.
+    #[inline]
+    pub fn route(
+        &self,
+        key: &[u8],
+        headers: Table<'_>,
+        scratch: &mut Scratch,
+        mut found: impl FnMut(Destination),
+    ) {
+        match &self.0 {
+            Index::Direct(index) => index.route(key, &mut found),
+            Index::Fanout(all) => all.report(&mut found),
+            Index::Topic(trie) => trie.route(key, &mut scratch.topic, &mut found),
+            Index::Headers(index) => index.route(headers, &mut scratch.headers, &mut found),
+        }
+    }
+}
+
+/// Clients choose the keys, so the hash is randomly seeded.
+pub type HashMap<K, V> = hashbrown::HashMap<K, V, ahash::RandomState>;
