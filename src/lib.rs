@@ -1,6 +1,14 @@
-//! Leveret, an AMQP 0-9-1 broker. `docs/architecture.md` explains how the parts fit.
+//! Leveret, a shard-per-core AMQP 0-9-1 broker. `docs/architecture.md` is the map.
+//!
+//! Each module imports only from those before it here: [`wire`], [`routing`], [`queue`],
+//! [`connection`], [`topology`], [`metrics`], [`shard`], [`http`], [`server`].
 
 pub mod connection;
+pub mod http;
+pub mod metrics;
 pub mod queue;
 pub mod routing;
+pub mod server;
+pub mod shard;
+pub mod topology;
 pub mod wire;

@@ -1,0 +1,25 @@
+//! What each shard measures, and its exposition. A shard records into its own [`Metrics`] with
+//! plain writes, and hands out a copy when it is asked.
+
+mod distribution;
+mod prometheus;
+
+use crate::connection::Counters;
+pub use distribution::Distribution;
+pub use prometheus::{CONTENT_TYPE, render};
+
+/// Totals since the start. Times are in nanoseconds, and batch sizes in messages.
+#[derive(Clone, Debug, Default)]
+pub struct Metrics {
+    pub messages: Counters,
+    /// Messages handed to another shard, whether to a queue or to a consumer.
+    pub crossed: u64,
+    pub connections: u64,
+    pub queues: u64,
+    pub publish_to_deliver: Distribution,
+    pub deliver_to_ack: Distribution,
+    pub turn: Distribution,
+    pub read_batch: Distribution,
+    pub write_batch: Distribution,
+    pub handoff_batch: Distribution,
+}

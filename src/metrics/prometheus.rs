@@ -1,0 +1,123 @@
+//! The page that Prometheus scrapes.
+
+use std::fmt;
+
+use prometheus_client::{
+    collector::Collector,
+    encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text},
+    metrics::MetricType,
+    registry::Registry,
+};
+
+use super::{Distribution, Metrics};
+
+pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+/// A metric's name, its help text and where a shard keeps it.
+type Number = (&'static str, &'static str, fn(&Metrics) -> u64);
+type Spread = (&'static str, &'static str, fn(&Metrics) -> &Distribution);
+
+const COUNTERS: [Number; 9] = [
+    ("messages_published", "Messages received from publishers.", |it| it.messages.published),
+    ("messages_unroutable", "Messages that reached no queue.", |it| it.messages.unroutable),
+    ("messages_returned", "Mandatory messages sent back.", |it| it.messages.returned),
+    ("messages_confirmed", "Messages confirmed to publishers.", |it| it.messages.confirmed),
+    ("messages_delivered", "Deliveries and gets, repeats included.", |it| it.messages.delivered),
+    ("messages_acked", "Messages that consumers acknowledged.", |it| it.messages.acked),
+    ("messages_rejected", "Messages rejected without requeue.", |it| it.messages.rejected),
+    ("messages_requeued", "Delivered messages given back.", |it| it.messages.requeued),
+    ("messages_crossed", "Messages handed to another shard.", |it| it.crossed),
+];
+
+const GAUGES: [Number; 2] = [
+    ("connections", "Open connections.", |it| it.connections),
+    ("queues", "Queues that the shard owns.", |it| it.queues),
+];
+
+const TIMES: [Spread; 3] = [
+    ("publish_to_deliver_seconds", "From reading a message to writing it.", |it| {
+        &it.publish_to_deliver
+    }),
+    ("deliver_to_ack_seconds", "From a delivery to reading its ack.", |it| &it.deliver_to_ack),
+    ("turn_seconds", "One turn of the loop, without its wait.", |it| &it.turn),
+];
+
+const BATCHES: [Spread; 3] = [
+    ("read_batch_messages", "Publishes in one socket read.", |it| &it.read_batch),
+    ("write_batch_messages", "Deliveries in one socket write.", |it| &it.write_batch),
+    ("handoff_batch_messages", "Messages in one batch to another shard.", |it| &it.handoff_batch),
+];
+
+/// How a histogram's buckets are laid out, and how many of its units make an exported one.
+struct Scale {
+    bounds: Vec<u64>,
+    units: f64,
+}
+
+/// Renders the metrics of each shard, in order.
+pub fn render(shards: Vec<Metrics>) -> String {
+    let mut registry = Registry::with_prefix("leveret");
+    registry.register_collector(Box::new(Shards(shards)));
+    let mut page = String::new();
+    text::encode(&mut page, &registry).expect("writing to a string cannot fail");
+    page
+}
+
+#[derive(Debug)]
+struct Shards(Vec<Metrics>);
+
+impl Collector for Shards {
+    fn encode(&self, mut page: DescriptorEncoder<'_>) -> fmt::Result {
+        for (name, help, value) in COUNTERS {
+            self.family(&mut page, name, help, MetricType::Counter, |shard, mut encoder| {
+                encoder.encode_counter::<NoLabelSet, _, u64>(&value(shard), None)
+            })?;
+        }
+        for (name, help, value) in GAUGES {
+            self.family(&mut page, name, help, MetricType::Gauge, |shard, mut encoder| {
+                encoder.encode_gauge(&(value(shard) as i64))
+            })?;
+        }
+        // From 1 µs to 500 s, and from 1 to 65,536 messages.
+        let decades = (3..12).flat_map(|power| [1, 2, 5].map(|step| step * 10u64.pow(power)));
+        let times = Scale { bounds: decades.collect(), units: 1e9 };
+        let sizes = Scale { bounds: (0..=16).map(|power| 1 << power).collect(), units: 1.0 };
+        for (spreads, scale) in [(TIMES, times), (BATCHES, sizes)] {
+            for (name, help, distribution) in spreads {
+                self.family(&mut page, name, help, MetricType::Histogram, |shard, encoder| {
+                    scale.encode(distribution(shard), encoder)
+                })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Shards {
+    fn family(
+        &self,
+        page: &mut DescriptorEncoder<'_>,
+        name: &str,
+        help: &str,
+        kind: MetricType,
+        encode: impl Fn(&Metrics, MetricEncoder<'_>) -> fmt::Result,
+    ) -> fmt::Result {
+        let mut family = page.encode_descriptor(name, help, None, kind)?;
+        (0u64..)
+            .zip(&self.0)
+            .try_for_each(|(id, shard)| encode(shard, family.encode_family(&[("shard", id)])?))
+    }
+}
+
+impl Scale {
+    fn encode(&self, distribution: &Distribution, mut encoder: MetricEncoder<'_>) -> fmt::Result {
+        let (count, mut below) = (distribution.count(), 0);
+        let buckets: Vec<_> = (self.bounds.iter())
+            .map(|&bound| (bound as f64 / self.units, distribution.count_up_to(bound)))
+            .chain([(f64::MAX, count)])
+            .map(|(bound, total)| (bound, total - std::mem::replace(&mut below, total)))
+            .collect();
+        let sum = distribution.sum() as f64 / self.units;
+        encoder.encode_histogram::<NoLabelSet>(sum, count, &buckets, None)
+    }
+}

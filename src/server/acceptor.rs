@@ -1,0 +1,67 @@
+//! The main thread's loop: deals new connections to the shards until a signal comes.
+
+use std::{
+    io::{self, ErrorKind},
+    time::Duration,
+};
+
+use mio::{Events, Interest, Poll, Token, net::TcpListener};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook_mio::v1_0::Signals;
+
+use crate::shard::Handle;
+
+const LISTENER: Token = Token(0);
+const SIGNALS: Token = Token(1);
+/// How often accepting is tried while it fails, as it does without file descriptors.
+const RETRY_AFTER: Duration = Duration::from_millis(50);
+
+pub(super) struct Acceptor {
+    poll: Poll,
+    listener: TcpListener,
+    signals: Signals,
+    accepted: usize,
+    is_paused: bool,
+}
+
+impl Acceptor {
+    pub fn new(listener: std::net::TcpListener) -> io::Result<Self> {
+        let (poll, mut listener) = (Poll::new()?, TcpListener::from_std(listener));
+        let mut signals = Signals::new([SIGINT, SIGTERM])?;
+        poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
+        poll.registry().register(&mut signals, SIGNALS, Interest::READABLE)?;
+        Ok(Self { poll, listener, signals, accepted: 0, is_paused: false })
+    }
+
+    pub fn run(mut self, shards: &[Handle]) {
+        let mut events = Events::with_capacity(2);
+        loop {
+            match self.poll.poll(&mut events, self.is_paused.then_some(RETRY_AFTER)) {
+                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
+                result => result.expect("a valid poll cannot fail"),
+            }
+            let is_signalled = events.iter().any(|event| event.token() == SIGNALS);
+            if is_signalled && self.signals.pending().next().is_some() {
+                return;
+            }
+            self.accept_all(shards);
+        }
+    }
+
+    fn accept_all(&mut self, shards: &[Handle]) {
+        loop {
+            match self.listener.accept() {
+                Ok((socket, address)) => {
+                    shards[self.accepted % shards.len()].adopt(socket, address);
+                    self.accepted += 1;
+                }
+                Err(error) => match error.kind() {
+                    ErrorKind::Interrupted | ErrorKind::ConnectionAborted => {}
+                    ErrorKind::WouldBlock => return self.is_paused = false,
+                    _ if std::mem::replace(&mut self.is_paused, true) => return,
+                    _ => return tracing::warn!("pausing new connections: {error}"),
+                },
+            }
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What passes between channels and queues. Mail for a shard's own use takes the same outbox as
+//! mail for another, so where a queue lives never changes the order of events.
+
+use crate::{
+    connection::Event,
+    queue::{ChannelId, Notice, Notify, Reply, Request},
+    routing::{QueueId, ShardId},
+};
+
+#[derive(Debug)]
+pub(super) enum Mail {
+    Request(QueueId, Request),
+    Fence(ChannelId, u32),
+    Event(ChannelId, Event),
+    /// Makes an idle shard catch up with the topology, so that old edits can be freed.
+    CatchUp,
+}
+
+impl Mail {
+    /// How many messages it carries.
+    pub fn message_count(&self) -> u32 {
+        match self {
+            Self::Request(_, Request::Publish(run)) => run.count,
+            Self::Request(_, Request::Requeue(taken))
+            | Self::Event(
+                _,
+                Event::Queue(
+                    Notice::Deliver { taken, .. } | Notice::Reply(Reply::Got { taken, .. }),
+                ),
+            ) => taken.run.count,
+            _ => 0,
+        }
+    }
+}
+
+pub(super) type Batch = Vec<Mail>;
+
+/// An emptied batch keeps room for this much mail.
+const SPARE_MAIL: usize = 4096;
+
+/// Gives back what a burst has made a batch grow by.
+pub(super) fn trim(batch: &mut Batch) {
+    if batch.capacity() > SPARE_MAIL {
+        *batch = Batch::new();
+    }
+}
+
+/// The mail that a shard has yet to hand over, by destination.
+pub(super) struct Outbox {
+    batches: Vec<Batch>,
+}
+
+impl Outbox {
+    pub fn new(shard_count: usize) -> Self {
+        Self { batches: (0..shard_count).map(|_| Batch::new()).collect() }
+    }
+
+    #[inline]
+    pub fn batch(&mut self, shard: ShardId) -> &mut Batch {
+        &mut self.batches[usize::from(shard)]
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.batches.iter().all(Vec::is_empty)
+    }
+
+    #[inline]
+    pub fn request(&mut self, queue: QueueId, request: Request) {
+        let batch = self.batch(queue.shard);
+        if let Request::Settle { consumer, count } = request
+            && let Some(Mail::Request(last_queue, last)) = batch.last_mut()
+            && let Request::Settle { consumer: last_consumer, count: total } = last
+            && (*last_queue, *last_consumer) == (queue, consumer)
+        {
+            *total += count;
+        } else {
+            batch.push(Mail::Request(queue, request));
+        }
+    }
+
+    #[inline]
+    pub fn event(&mut self, to: ChannelId, event: Event) {
+        self.batch(to.connection.shard).push(Mail::Event(to, event));
+    }
+
+    pub fn ask_all_to_catch_up(&mut self) {
+        self.batches.iter_mut().for_each(|batch| batch.push(Mail::CatchUp));
+    }
+}
+
+impl Notify for Outbox {
+    #[inline]
+    fn notify(&mut self, to: ChannelId, notice: Notice) {
+        self.event(to, Event::Queue(notice));
+    }
+}

@@ -1,0 +1,21 @@
+//! A shard: one thread with its connections and its queues. [`Shard`] holds the logic of a turn
+//! and works on any [`Socket`] and clock; [`Handle`] runs one on a `mio` loop.
+
+mod buffers;
+mod doorbell;
+mod event_loop;
+mod hub;
+mod mail;
+mod peer;
+mod queues;
+mod rings;
+mod socket;
+mod turn;
+
+// The doorbell takes its atomics from here, so that a model checker can supply its own.
+use std::sync::atomic;
+
+pub use doorbell::Doorbell;
+pub use event_loop::{Handle, spawn};
+pub use socket::Socket;
+pub use turn::{Readiness, Shard};

@@ -1,0 +1,131 @@
+//! A connection with its socket: moves bytes between the two.
+
+use std::io::{ErrorKind, IoSlice};
+
+use super::{Readiness, Socket, buffers::Buffers, hub::Hub};
+use crate::{
+    connection::{Connection, Env},
+    queue::Nanos,
+};
+
+/// How many slices one write takes.
+const MAX_SLICES: usize = 128;
+
+pub(super) struct Peer<S> {
+    pub socket: S,
+    pub connection: Connection,
+    /// What was read and not yet taken: part of a frame or, after a pause, more.
+    unread: Vec<u8>,
+    /// Whether the connection stopped taking input before it had seen all of `unread`.
+    was_paused: bool,
+    readiness: Readiness,
+    output: OutputState,
+    /// Whether it is on the shard's list of those to read, and of those to write.
+    pub is_listed_to_read: bool,
+    pub is_listed_to_write: bool,
+    /// The time under which it is in the shard's timers.
+    pub timer: Option<Nanos>,
+    /// Deliveries since the last write.
+    pub unwritten_deliveries: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OutputState {
+    Open,
+    /// Finished or broken. Reading goes on, since what the peer sent before it left still counts.
+    Closed,
+}
+
+impl<S: Socket> Peer<S> {
+    pub fn new(socket: S, connection: Connection) -> Self {
+        Self {
+            socket,
+            connection,
+            unread: Vec::new(),
+            was_paused: false,
+            readiness: Readiness { readable: true, writable: true, hung_up: false },
+            output: OutputState::Open,
+            is_listed_to_read: false,
+            is_listed_to_write: false,
+            timer: None,
+            unwritten_deliveries: 0,
+        }
+    }
+
+    #[inline]
+    pub fn note(&mut self, readiness: Readiness) {
+        self.readiness.readable |= readiness.readable | readiness.hung_up;
+        self.readiness.writable |= readiness.writable | readiness.hung_up;
+        self.readiness.hung_up |= readiness.hung_up;
+    }
+
+    #[inline]
+    pub fn can_read(&self) -> bool {
+        (self.readiness.readable || self.was_paused) && self.connection.wants_input()
+    }
+
+    #[inline]
+    pub fn can_write(&mut self) -> bool {
+        self.readiness.writable && !self.connection.output().is_empty()
+    }
+
+    /// Reads the socket once, or after a pause goes on with what was read before.
+    #[inline]
+    pub fn read(&mut self, buffers: &mut Buffers, env: &mut Env<Hub>, clock: &impl Fn() -> Nanos) {
+        let input = buffers.input(&self.unread);
+        if !self.was_paused {
+            let limit = input.capacity() - input.len();
+            match self.socket.receive(input, limit) {
+                // A short read has drained the socket, but may have stopped before its end.
+                Ok(len @ 1..) => self.readiness.readable = len == limit || self.readiness.hung_up,
+                Err(error) if error.kind() == ErrorKind::Interrupted => return,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    self.readiness.readable = false;
+                    return;
+                }
+                Ok(0) | Err(_) => return self.connection.disconnect(env),
+            }
+        }
+        env.now = clock();
+        env.broker.catch_up();
+        self.connection.receive(input, env);
+        self.was_paused = !input.is_empty() && !self.connection.wants_input();
+        if input.is_empty() {
+            self.unread = Vec::new();
+        } else {
+            input[..].clone_into(&mut self.unread);
+        }
+    }
+
+    /// Writes until the output is empty or the socket is full.
+    #[inline]
+    pub fn write(&mut self) {
+        while self.can_write() {
+            let (output, mut slices) = (self.connection.output(), [IoSlice::new(&[]); MAX_SLICES]);
+            let count = slices.iter_mut().zip(output.slices()).map(|(to, it)| *to = it).count();
+            let offered = slices[..count].iter().map(|slice| slice.len()).sum();
+            let result = match self.output {
+                OutputState::Open => self.socket.send(&slices[..count]),
+                OutputState::Closed => Ok(offered),
+            };
+            match result {
+                Ok(len) => {
+                    self.readiness.writable = len == offered;
+                    self.connection.wrote(len);
+                }
+                Err(error) => match error.kind() {
+                    ErrorKind::Interrupted => {}
+                    ErrorKind::WouldBlock => self.readiness.writable = false,
+                    _ => {
+                        self.output = OutputState::Closed;
+                        self.note(Readiness { hung_up: true, ..self.readiness });
+                    }
+                },
+            }
+        }
+        if self.output == OutputState::Open && self.connection.has_said_all() {
+            self.output = OutputState::Closed;
+            self.socket.finish();
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What a shard needs from a byte stream.
+
+use std::{
+    io::{self, IoSlice, Write},
+    net::Shutdown,
+};
+
+use bytes::{BufMut, BytesMut};
+use mio::net::TcpStream;
+use rustix::net::RecvFlags;
+
+/// A stream that never blocks. After an operation falls short, the shard waits to be told that
+/// the stream is ready again.
+pub trait Socket {
+    /// Appends at most `limit` bytes, for which `buffer` has room. 0 is the end of the stream.
+    fn receive(&mut self, buffer: &mut BytesMut, limit: usize) -> io::Result<usize>;
+
+    fn send(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize>;
+
+    /// Tells the peer that nothing more will be sent.
+    fn finish(&mut self);
+}
+
+impl Socket for TcpStream {
+    #[inline]
+    fn receive(&mut self, buffer: &mut BytesMut, limit: usize) -> io::Result<usize> {
+        let room = &mut buffer.spare_capacity_mut()[..limit];
+        let ((filled, _), _) = rustix::net::recv(&*self, room, RecvFlags::empty())?;
+        let len = filled.len();
+        // The safe way, zeroing the room first, costs more than the read of a small message.
+        #[expect(unsafe_code)]
+        // SAFETY: `filled` is the start of the spare capacity, and `recv` has initialised it.
+        unsafe {
+            buffer.advance_mut(len);
+        }
+        Ok(len)
+    }
+
+    #[inline]
+    fn send(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize> {
+        match slices {
+            [only] => self.write(only),
+            _ => self.write_vectored(slices),
+        }
+    }
+
+    fn finish(&mut self) {
+        // It fails only if the peer has gone, which the next read finds out.
+        let _ = self.shutdown(Shutdown::Write);
+    }
+}

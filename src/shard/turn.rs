@@ -1,0 +1,287 @@
+//! One turn of a shard: read, deliver the mail, hand off, write. Its work is proportional to
+//! what happened, never to the number of connections or queues.
+
+use std::{collections::BTreeSet, mem::take, net::SocketAddr, sync::Arc};
+
+use slab::Slab;
+
+use super::{
+    Doorbell, Socket,
+    buffers::Buffers,
+    hub::Hub,
+    mail::{self, Batch, Mail, Outbox},
+    peer::Peer,
+    queues::Queues,
+    rings::{self, Lane},
+};
+use crate::{
+    connection::{Connection, Env, Event},
+    metrics::Metrics,
+    queue::{ChannelId, ConnectionId, Nanos},
+    routing::ShardId,
+    topology::Replica,
+};
+
+/// Mail begets mail, as when a channel works through pipelined methods. After this many rounds
+/// of its own mail, a shard attends to its sockets again.
+const MAX_MAIL_ROUNDS: usize = 128;
+
+/// What has become possible on a socket.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Readiness {
+    pub readable: bool,
+    pub writable: bool,
+    /// The peer has closed its side, or the socket has failed.
+    pub hung_up: bool,
+}
+
+pub struct Shard<S> {
+    id: ShardId,
+    env: Env<Hub>,
+    lanes: Vec<Lane>,
+    /// The shard's own mail, while it is being delivered.
+    local_mail: Batch,
+    peers: Slab<Peer<S>>,
+    generation: u32,
+    to_read: Vec<usize>,
+    /// Every connection that something has happened to.
+    to_write: Vec<usize>,
+    timers: BTreeSet<(Nanos, usize)>,
+    buffers: Buffers,
+    metrics: Metrics,
+}
+
+impl<S: Socket> Shard<S> {
+    /// The shards of one broker, one for each doorbell.
+    pub fn set_of(doorbells: &[Arc<Doorbell>]) -> Vec<Self> {
+        let count = doorbells.len();
+        let parts = (0..).zip(rings::connect(doorbells)).zip(Replica::set_of(count));
+        let shard = |((id, lanes), replica)| Self {
+            id,
+            env: Env::new(Hub::new(replica, Queues::new(id, Outbox::new(count)))),
+            lanes,
+            local_mail: Batch::new(),
+            peers: Slab::new(),
+            generation: 0,
+            to_read: Vec::new(),
+            to_write: Vec::new(),
+            timers: BTreeSet::new(),
+            buffers: Buffers::default(),
+            metrics: Metrics::default(),
+        };
+        parts.map(shard).collect()
+    }
+
+    /// Takes on a new connection. Returns the key that names it until it closes, and its socket.
+    pub fn adopt(&mut self, socket: S, address: SocketAddr, now: Nanos) -> (usize, &mut S) {
+        self.generation = self.generation.wrapping_add(1);
+        let key = self.peers.vacant_key();
+        let id = ConnectionId { shard: self.id, slot: key as u32, generation: self.generation };
+        self.peers.insert(Peer::new(socket, Connection::new(id, address, now)));
+        self.note(key, Readiness::default());
+        (key, &mut self.touch(key).0.socket)
+    }
+
+    #[inline]
+    pub fn note(&mut self, key: usize, readiness: Readiness) {
+        let Some(peer) = self.peers.get_mut(key) else { return };
+        peer.note(readiness);
+        if peer.can_read() && !std::mem::replace(&mut peer.is_listed_to_read, true) {
+            self.to_read.push(key);
+        }
+        if peer.can_write() {
+            self.touch(key);
+        }
+    }
+
+    pub fn turn(&mut self, clock: &impl Fn() -> Nanos) {
+        let started = clock();
+        self.env.now = started;
+        self.fire_timers();
+        self.read_sockets(clock);
+        self.receive_batches();
+        self.deliver_local_mail();
+        self.hand_off();
+        self.write_sockets(clock);
+        // Writing has made room for consumers.
+        self.deliver_local_mail();
+        self.hand_off();
+        self.metrics.turn.record(clock() - started, 1);
+    }
+
+    /// Whether a turn has something to do even if no socket becomes ready and no timer is due.
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        !self.to_read.is_empty()
+            || !self.to_write.is_empty()
+            || !self.env.broker.queues.outbox.is_empty()
+            || self.lanes.iter().any(|lane| lane.waiting() > 0)
+    }
+
+    pub fn next_timer(&self) -> Option<Nanos> {
+        self.timers.first().map(|&(due, _)| due)
+    }
+
+    pub fn connection_count(&self) -> usize {
+        self.peers.len()
+    }
+
+    /// Closes every connection with 320.
+    pub fn close_all(&mut self, reason: &str) {
+        for key in self.peers.iter().map(|(key, _)| key).collect::<Vec<_>>() {
+            let (peer, env) = self.touch(key);
+            peer.connection.force_close(reason, env);
+        }
+    }
+
+    pub fn metrics(&self) -> Metrics {
+        Metrics {
+            messages: self.env.tally.counters,
+            connections: self.peers.len() as u64,
+            queues: self.env.broker.queues.len() as u64,
+            ..self.metrics.clone()
+        }
+    }
+
+    /// Readies a connection for something to happen to it.
+    #[inline]
+    fn touch(&mut self, key: usize) -> (&mut Peer<S>, &mut Env<Hub>) {
+        let peer = &mut self.peers[key];
+        if !std::mem::replace(&mut peer.is_listed_to_write, true) {
+            self.to_write.push(key);
+            peer.connection.output().borrow_buffer(|| self.buffers.take_output());
+        }
+        (peer, &mut self.env)
+    }
+
+    fn fire_timers(&mut self) {
+        while self.next_timer().is_some_and(|due| due <= self.env.now) {
+            let (_, key) = self.timers.pop_first().expect("a timer is due");
+            let (peer, env) = self.touch(key);
+            peer.timer = None;
+            peer.connection.tick(env);
+        }
+    }
+
+    fn read_sockets(&mut self, clock: &impl Fn() -> Nanos) {
+        let mut keys = take(&mut self.to_read);
+        for key in keys.drain(..) {
+            let Some(peer) = self.peers.get_mut(key) else { continue };
+            peer.is_listed_to_read = false;
+            if peer.can_read() {
+                self.touch(key);
+                let before = self.env.tally.counters.published;
+                self.peers[key].read(&mut self.buffers, &mut self.env, clock);
+                if let count @ 1.. = self.env.tally.counters.published - before {
+                    self.metrics.read_batch.record(count, 1);
+                }
+            }
+        }
+        self.to_read = keys;
+        self.env.flush();
+    }
+
+    fn receive_batches(&mut self) {
+        for index in 0..self.lanes.len() {
+            for _ in 0..self.lanes[index].waiting() {
+                let mut batch = self.lanes[index].receive().expect("it was waiting");
+                self.env.broker.catch_up();
+                self.deliver(&mut batch);
+                self.lanes[index].recycle(batch);
+            }
+        }
+    }
+
+    fn deliver_local_mail(&mut self) {
+        for _ in 0..MAX_MAIL_ROUNDS {
+            let outgoing = self.env.broker.queues.outbox.batch(self.id);
+            if outgoing.is_empty() {
+                return;
+            }
+            let mut batch = std::mem::replace(outgoing, take(&mut self.local_mail));
+            self.deliver(&mut batch);
+            mail::trim(&mut batch);
+            self.local_mail = batch;
+        }
+    }
+
+    fn deliver(&mut self, batch: &mut Batch) {
+        for mail in batch.drain(..) {
+            let queues = &mut self.env.broker.queues;
+            match mail {
+                Mail::Request(queue, request) => queues.handle(queue, request),
+                Mail::Fence(from, serial) => queues.outbox.event(from, Event::FencePassed(serial)),
+                Mail::Event(to, event) => self.tell(to, event),
+                Mail::CatchUp => {}
+            }
+        }
+        self.env.flush();
+        self.env.broker.queues.dispatch();
+    }
+
+    #[inline]
+    fn tell(&mut self, to: ChannelId, event: Event) {
+        let key = to.connection.slot as usize;
+        // A connection waits for all but the receipts for its credit before it closes.
+        if self.peers.get(key).is_some_and(|peer| peer.connection.id() == to.connection) {
+            let (peer, env) = self.touch(key);
+            let before = env.tally.counters.delivered;
+            peer.connection.handle(to.number, event, env);
+            peer.unwritten_deliveries += env.tally.counters.delivered - before;
+        }
+    }
+
+    fn hand_off(&mut self) {
+        for lane in &mut self.lanes {
+            let batch = self.env.broker.queues.outbox.batch(lane.shard);
+            if !batch.is_empty() && lane.has_room() {
+                if let count @ 1.. = batch.iter().map(|it| u64::from(it.message_count())).sum() {
+                    self.metrics.crossed += count;
+                    self.metrics.handoff_batch.record(count, 1);
+                }
+                lane.send(batch);
+            }
+        }
+    }
+
+    fn write_sockets(&mut self, clock: &impl Fn() -> Nanos) {
+        for (delivered_at, count) in self.env.tally.acked.drain() {
+            self.metrics.deliver_to_ack.record(self.env.now - delivered_at, count);
+        }
+        let mut keys = take(&mut self.to_write);
+        keys.drain(..).for_each(|key| self.write_socket(key));
+        self.to_write = keys;
+        if !self.env.tally.delivered.is_empty() {
+            self.env.now = clock();
+            for (published_at, count) in self.env.tally.delivered.drain() {
+                self.metrics.publish_to_deliver.record(self.env.now - published_at, count);
+            }
+        }
+    }
+
+    /// Writes a connection's output, and brings the shard's lists up to date with its state.
+    fn write_socket(&mut self, key: usize) {
+        let peer = &mut self.peers[key];
+        peer.is_listed_to_write = false;
+        peer.write();
+        if let count @ 1.. = take(&mut peer.unwritten_deliveries) {
+            self.metrics.write_batch.record(count, 1);
+        }
+        peer.connection.refill(&mut self.env);
+        if let Some(buffer) = peer.connection.output().return_buffer() {
+            self.buffers.put_output(buffer);
+        }
+        let deadline = peer.connection.deadline();
+        if deadline != peer.timer {
+            if let Some(due) = std::mem::replace(&mut peer.timer, deadline) {
+                self.timers.remove(&(due, key));
+            }
+            self.timers.extend(deadline.map(|due| (due, key)));
+        }
+        if peer.connection.is_closed() {
+            self.peers.remove(key);
+        } else if peer.can_read() && !std::mem::replace(&mut peer.is_listed_to_read, true) {
+            self.to_read.push(key);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! What a client can ask of the topology, with the checks that need no look at it.
+
+use std::sync::Arc;
+
+use super::{ExchangeDefinition, QueueDefinition};
+use crate::{
+    connection::{Change, Client},
+    routing::{ExchangeKind, QueueId},
+    wire::{Method, Name, ReplyCode, Result, Table, TableBuf, Text},
+};
+
+#[derive(Debug)]
+pub enum Command {
+    DeclareExchange(Arc<ExchangeDefinition>),
+    FindExchange(Name),
+    DeleteExchange { name: Name, if_unused: bool },
+    DeclareQueue(Arc<QueueDefinition>),
+    FindQueue(Name),
+    ForgetQueue(QueueId),
+    DeleteExclusiveQueues,
+    Bind(NamedBinding),
+    Unbind(NamedBinding),
+}
+
+#[derive(Debug)]
+pub struct NamedBinding {
+    pub source: Name,
+    pub destination: Target,
+    pub key: Name,
+    pub arguments: TableBuf,
+}
+
+#[derive(Debug)]
+pub enum Target {
+    Queue(Name),
+    Exchange(Name),
+}
+
+impl Command {
+    pub fn new(change: Change<'_>, client: &Client) -> Result<Self> {
+        match change {
+            Change::Method(method) => Self::of_method(method, client),
+            Change::ForgetQueue(queue) => Ok(Self::ForgetQueue(queue)),
+            Change::DeleteExclusiveQueues => Ok(Self::DeleteExclusiveQueues),
+        }
+    }
+
+    fn of_method(method: &Method<'_>, client: &Client) -> Result<Self> {
+        let to_queue = |name| Target::Queue(Name::without_line_breaks(name));
+        let to_exchange = |name| exchange_name(name).map(Target::Exchange);
+        Ok(match *method {
+            Method::ExchangeDeclare { exchange, passive: true, .. } => {
+                Self::FindExchange(exchange_name(exchange)?)
+            }
+            Method::ExchangeDeclare {
+                exchange,
+                kind,
+                durable,
+                auto_delete,
+                internal,
+                arguments,
+                ..
+            } => Self::DeclareExchange(Arc::new(ExchangeDefinition {
+                vhost: client.vhost,
+                kind: exchange_kind(kind)?,
+                name: exchange_name(exchange)?,
+                durable,
+                auto_delete,
+                internal,
+                arguments: arguments.to_sorted(),
+            })),
+            Method::ExchangeDelete { exchange, if_unused, .. } => {
+                Self::DeleteExchange { name: exchange_name(exchange)?, if_unused }
+            }
+            Method::QueueDeclare { queue, passive: true, .. } => {
+                Self::FindQueue(Name::without_line_breaks(queue))
+            }
+            Method::QueueDeclare { queue, durable, exclusive, auto_delete, arguments, .. } => {
+                Self::DeclareQueue(Arc::new(QueueDefinition {
+                    vhost: client.vhost,
+                    name: new_queue_name(queue)?,
+                    // An exclusive queue cannot outlive its connection, let alone the broker.
+                    durable: durable && !exclusive,
+                    auto_delete,
+                    owner: exclusive.then_some(client.connection),
+                    arguments: arguments.to_sorted(),
+                }))
+            }
+            Method::QueueBind { queue, exchange, routing_key, arguments, .. } => {
+                Self::Bind(binding(exchange, to_queue(queue), routing_key, arguments)?)
+            }
+            Method::QueueUnbind { queue, exchange, routing_key, arguments } => {
+                Self::Unbind(binding(exchange, to_queue(queue), routing_key, arguments)?)
+            }
+            Method::ExchangeBind { destination, source, routing_key, arguments, .. } => {
+                Self::Bind(binding(source, to_exchange(destination)?, routing_key, arguments)?)
+            }
+            Method::ExchangeUnbind { destination, source, routing_key, arguments, .. } => {
+                Self::Unbind(binding(source, to_exchange(destination)?, routing_key, arguments)?)
+            }
+            _ => unreachable!("{method} does not change the topology"),
+        })
+    }
+}
+
+fn binding(
+    source: &[u8],
+    destination: Target,
+    key: &[u8],
+    arguments: Table<'_>,
+) -> Result<NamedBinding> {
+    let (source, key, arguments) = (exchange_name(source)?, key.into(), arguments.to_sorted());
+    Ok(NamedBinding { source, destination, key, arguments })
+}
+
+fn exchange_name(name: &[u8]) -> Result<Name> {
+    let name = Name::without_line_breaks(name);
+    if name.is_empty() {
+        let reason = "operation not permitted on the default exchange";
+        return Err(ReplyCode::AccessRefused.because(reason));
+    }
+    Ok(name)
+}
+
+fn exchange_kind(kind: &[u8]) -> Result<ExchangeKind> {
+    ExchangeKind::from_name(kind).ok_or_else(|| {
+        let reason = format_args!("invalid exchange type '{}'", Text(kind));
+        ReplyCode::PreconditionFailed.because(reason)
+    })
+}
+
+fn new_queue_name(name: &[u8]) -> Result<Name> {
+    let name = Name::without_line_breaks(name);
+    check_unreserved("queue", &name)?;
+    Ok(if name.is_empty() { Name::random("amq.gen-") } else { name })
+}
+
+pub(super) fn is_reserved(name: &[u8]) -> bool {
+    name.starts_with(b"amq.")
+}
+
+pub(super) fn check_unreserved(kind: &str, name: &[u8]) -> Result<()> {
+    if !is_reserved(name) {
+        return Ok(());
+    }
+    let reason = format_args!("{kind} name '{}' contains reserved prefix 'amq.*'", Text(name));
+    Err(ReplyCode::AccessRefused.because(reason))
+}

@@ -1,0 +1,148 @@
+//! Judges a command against the topology, and changes nothing.
+
+use std::sync::Arc;
+
+use super::{
+    Binding, Command, ExchangeDefinition, QueueDefinition, Topology, arguments,
+    command::{self, NamedBinding, Target},
+    edit::Edit,
+    locked,
+};
+use crate::{
+    connection::{Client, Outcome},
+    routing::{Destination, ExchangeId, QueueId, ShardId},
+    wire::{Name, ReplyCode, Resource, Result},
+};
+
+/// The answer to a command, and the edit that must hold before it is given.
+pub(super) type Plan = (Outcome, Option<Edit>);
+
+impl Topology {
+    pub(super) fn plan(&self, command: &Command, client: &Client) -> Result<Plan> {
+        let edit = match command {
+            Command::DeclareQueue(definition) => return self.declare_queue(definition, client),
+            Command::FindQueue(name) => {
+                let id = self.existing_queue(name, client)?;
+                return Ok((Outcome::Queue { id, name: name.clone(), created: false }, None));
+            }
+            Command::ForgetQueue(id) => {
+                let exists = self.queues.get(id.slot as usize).is_some_and(|it| it.id == *id);
+                exists.then(|| Edit::RemoveQueues(vec![*id]))
+            }
+            Command::DeleteExclusiveQueues => {
+                let owned = self.exclusive_queues.get(&client.connection);
+                owned.map(|ids| Edit::RemoveQueues(ids.iter().copied().collect()))
+            }
+            Command::DeclareExchange(definition) => self.declare_exchange(definition, client)?,
+            Command::FindExchange(name) => self.existing_exchange(name, client).map(|_| None)?,
+            Command::DeleteExchange { name, if_unused } => {
+                self.delete_exchange(name, *if_unused, client)?
+            }
+            Command::Bind(named) => {
+                let binding = self.resolve(named, client)?;
+                let source = &self.exchanges[binding.source as usize];
+                source.definition.kind.check_binding(binding.arguments.as_table())?;
+                (!self.has_binding(&binding)).then(|| Edit::Bind(Arc::new(binding)))
+            }
+            Command::Unbind(named) => match self.resolve(named, client) {
+                Ok(binding) => self.has_binding(&binding).then_some(Edit::Unbind(binding)),
+                Err(error) if error.code() == ReplyCode::NotFound => None,
+                Err(error) => return Err(error),
+            },
+        };
+        Ok((Outcome::Done, edit))
+    }
+
+    fn declare_queue(&self, definition: &Arc<QueueDefinition>, client: &Client) -> Result<Plan> {
+        let name = definition.name.clone();
+        let queue = Resource::queue(&name, &client.vhost_name);
+        if let Some(id) = self.find_queue(client, &name)? {
+            let current = &self.queues[id.slot as usize].definition;
+            if current.owner != definition.owner {
+                return Err(locked(&name, client));
+            }
+            arguments::check_same_queue(definition, current, queue)?;
+            return Ok((Outcome::Queue { id, name, created: false }, None));
+        }
+        arguments::check_queue(definition.arguments.as_table(), queue)?;
+        let id = QueueId {
+            slot: self.queues.vacant_key() as u32,
+            shard: self.place(definition, client.connection.shard),
+            serial: self.queue_serial,
+        };
+        let edit = Edit::AddQueue(id, definition.clone());
+        Ok((Outcome::Queue { id, name, created: true }, Some(edit)))
+    }
+
+    /// An exclusive queue lives with its connection. Any other goes to the shard with the fewest,
+    /// and among equals to the one that asks, which is likely to use it.
+    fn place(&self, definition: &QueueDefinition, asker: ShardId) -> ShardId {
+        if definition.owner.is_some() {
+            return asker;
+        }
+        let loads = (0..).zip(&self.shared_queue_counts);
+        loads.min_by_key(|&(shard, count)| (count, shard != asker)).expect("one shard or more").0
+    }
+
+    fn declare_exchange(
+        &self,
+        definition: &Arc<ExchangeDefinition>,
+        client: &Client,
+    ) -> Result<Option<Edit>> {
+        let name = &definition.name;
+        let Some(&id) = self.vhost(client).exchanges.get(name) else {
+            command::check_unreserved("exchange", name)?;
+            return Ok(Some(Edit::AddExchange(definition.clone())));
+        };
+        let (current, exchange) =
+            (&self.exchanges[id as usize].definition, Resource::exchange(name, &client.vhost_name));
+        arguments::check_same_exchange(definition, current, exchange).map(|()| None)
+    }
+
+    fn delete_exchange(
+        &self,
+        name: &Name,
+        if_unused: bool,
+        client: &Client,
+    ) -> Result<Option<Edit>> {
+        let exchange = Resource::exchange(name, &client.vhost_name);
+        if command::is_reserved(name) {
+            let reason = format_args!("deletion of system {exchange} not allowed");
+            return Err(ReplyCode::AccessRefused.because(reason));
+        }
+        let Some(&id) = self.vhost(client).exchanges.get(name) else { return Ok(None) };
+        if if_unused && !self.exchanges[id as usize].outgoing.is_empty() {
+            return Err(ReplyCode::PreconditionFailed.because(format_args!("{exchange} in use")));
+        }
+        Ok(Some(Edit::RemoveExchange(id)))
+    }
+
+    fn resolve(&self, named: &NamedBinding, client: &Client) -> Result<Binding> {
+        let source = self.existing_exchange(&named.source, client)?;
+        let destination = match &named.destination {
+            Target::Queue(name) => Destination::Queue(self.existing_queue(name, client)?),
+            Target::Exchange(name) => Destination::Exchange(self.existing_exchange(name, client)?),
+        };
+        Ok(Binding {
+            source,
+            destination,
+            key: named.key.clone(),
+            arguments: named.arguments.clone(),
+        })
+    }
+
+    fn has_binding(&self, binding: &Binding) -> bool {
+        self.exchanges[binding.source as usize].outgoing.contains(binding)
+    }
+
+    fn existing_queue(&self, name: &[u8], client: &Client) -> Result<QueueId> {
+        let missing = || Resource::queue(name, &client.vhost_name).not_found();
+        self.find_queue(client, name)?.ok_or_else(missing)
+    }
+
+    #[inline]
+    pub(super) fn existing_exchange(&self, name: &[u8], client: &Client) -> Result<ExchangeId> {
+        let missing = || Resource::exchange(name, &client.vhost_name).not_found();
+        self.vhost(client).exchanges.get(name).copied().ok_or_else(missing)
+    }
+}
