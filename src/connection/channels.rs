@@ -159,7 +159,7 @@ impl Channels {
                     "channel number {number} is higher than the negotiated channel_max ({})",
                     self.max
                 );
-                return Err(ReplyCode::NotAllowed.because(reason)).during(id);
+                return Err(ReplyCode::NotAllowed.because(reason).into());
             }
             Method::ChannelOpen => {}
             // Both sides closed the channel at once, and this answers ours.

@@ -124,7 +124,7 @@ fn exchange_name(name: &[u8]) -> Result<Name> {
 
 fn exchange_kind(kind: &[u8]) -> Result<ExchangeKind> {
     ExchangeKind::from_name(kind).ok_or_else(|| {
-        let reason = format_args!("invalid exchange type '{}'", Text(kind));
+        let reason = format_args!("unknown exchange type '{}'", Text(kind));
         ReplyCode::PreconditionFailed.because(reason)
     })
 }

@@ -82,10 +82,10 @@ impl<'a> ContentHeader<'a> {
         reader.finish().map(|()| header)
     }
 
-    /// The body size alone, if the payload is long enough to have one.
+    /// The body size alone, if the payload is of this class and long enough to have one.
     #[inline]
     pub fn peek_body_size(payload: &[u8]) -> Option<u64> {
-        payload.get(4..)?.first_chunk().copied().map(u64::from_be_bytes)
+        payload.strip_prefix(&Self::CLASS.to_be_bytes())?.get(2..)?.first_chunk().copied().map(u64::from_be_bytes)
     }
 
     /// Appends the header as a frame.
