@@ -85,7 +85,7 @@ fn start_shards(wanted: Option<usize>) -> io::Result<Arc<[shard::Handle]>> {
 }
 
 /// The usual soft limit of 1,024 files exists for `select`, which nothing here uses.
-fn raise_file_limit() {
+pub fn raise_file_limit() {
     let maximum = getrlimit(Resource::Nofile).maximum;
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum }) {
         tracing::warn!("cannot raise the limit on open files: {error}");

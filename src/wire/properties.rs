@@ -85,7 +85,12 @@ impl<'a> ContentHeader<'a> {
     /// The body size alone, if the payload is of this class and long enough to have one.
     #[inline]
     pub fn peek_body_size(payload: &[u8]) -> Option<u64> {
-        payload.strip_prefix(&Self::CLASS.to_be_bytes())?.get(2..)?.first_chunk().copied().map(u64::from_be_bytes)
+        payload
+            .strip_prefix(&Self::CLASS.to_be_bytes())?
+            .get(2..)?
+            .first_chunk()
+            .copied()
+            .map(u64::from_be_bytes)
     }
 
     /// Appends the header as a frame.

@@ -1,0 +1,161 @@
+//! A blocking AMQP client, for what comes before and after the load.
+
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    str::FromStr,
+    time::Duration,
+};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use leveret::{
+    connection::limits::{FRAME_MAX, FRAME_MIN},
+    wire::{
+        Frame, FrameKind, LongStr, Method, PROTOCOL_HEADER, ReplyCode, TableBuf, Text, Value, frame,
+    },
+};
+use percent_encoding::percent_decode_str;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+#[derive(Clone)]
+pub struct Uri {
+    /// Host and port.
+    pub address: String,
+    user: Vec<u8>,
+    password: Vec<u8>,
+    vhost: Vec<u8>,
+}
+
+impl FromStr for Uri {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let expected = "the URI must look like amqp://user:password@host:port/vhost";
+        let uri: http::Uri = text.parse().context(expected)?;
+        let authority = uri.authority().filter(|_| uri.scheme_str() == Some("amqp"));
+        let authority = authority.context(expected)?;
+        let (login, place) =
+            authority.as_str().rsplit_once('@').unwrap_or(("guest:guest", authority.as_str()));
+        let (user, password) = login.split_once(':').unwrap_or((login, "guest"));
+        let has_port = place.len() > authority.host().len();
+        let decode = |part| percent_decode_str(part).collect::<Vec<u8>>();
+        let vhost = decode(uri.path().strip_prefix('/').filter(|it| !it.is_empty()).unwrap_or("/"));
+        ensure!(vhost.len() <= u8::MAX.into(), "a vhost's name can have at most 255 bytes");
+        Ok(Self {
+            address: if has_port { place.into() } else { format!("{place}:5672") },
+            user: decode(user),
+            password: decode(password),
+            vhost,
+        })
+    }
+}
+
+pub struct Client {
+    pub socket: TcpStream,
+    pub frame_max: usize,
+    /// The last frame that was received.
+    frame: Vec<u8>,
+}
+
+impl Client {
+    /// A connection on which nothing has been said.
+    pub fn connect(uri: &Uri) -> Result<Self> {
+        let socket = TcpStream::connect(&uri.address)
+            .with_context(|| format!("cannot connect to {}", uri.address))?;
+        socket.set_nodelay(true)?;
+        socket.set_read_timeout(Some(PATIENCE))?;
+        Ok(Self { socket, frame_max: FRAME_MAX, frame: Vec::new() })
+    }
+
+    /// A connection without heartbeats, with channels from 1 to `channels` open.
+    pub fn open(uri: &Uri, channels: u16) -> Result<Self> {
+        let mut client = Self::connect(uri)?;
+        client.socket.write_all(PROTOCOL_HEADER)?;
+        client.receive()?;
+        let wishes = ["authentication_failure_close", "consumer_cancel_notify"];
+        let capabilities: TableBuf = wishes.iter().map(|name| (name, Value::Bool(true))).collect();
+        let properties = TableBuf::from_iter([
+            ("product", "leveret-perf".into()),
+            ("capabilities", Value::Table(capabilities.as_table())),
+        ]);
+        let start_ok = Method::ConnectionStartOk {
+            client_properties: properties.as_table(),
+            mechanism: b"PLAIN",
+            response: LongStr(&[&[][..], &uri.user, &uri.password].join(&0)),
+            locale: b"en_US",
+        };
+        let Method::ConnectionTune { channel_max, frame_max, .. } = client.call(0, &start_ok)?
+        else {
+            bail!("the broker did not answer the login with connection.tune");
+        };
+        if frame_max > 0 {
+            client.frame_max = (frame_max as usize).clamp(FRAME_MIN, FRAME_MAX);
+        }
+        let frame_max = client.frame_max as u32;
+        client.send(0, &Method::ConnectionTuneOk { channel_max, frame_max, heartbeat: 0 })?;
+        client.call(0, &Method::ConnectionOpen { vhost: &uri.vhost })?;
+        (1..=channels)
+            .try_for_each(|number| client.call(number, &Method::ChannelOpen).map(drop))?;
+        Ok(client)
+    }
+
+    /// Sends a method and returns its answer. A close is an error.
+    pub fn call(&mut self, channel: u16, method: &Method<'_>) -> Result<Method<'_>> {
+        self.send(channel, method)?;
+        let answer = self.receive()?;
+        refusal(&answer).map_or(Ok(answer), Err).with_context(|| format!("{method} failed"))
+    }
+
+    /// Sends a passive declare on channel 1, and reopens the channel if nothing is found.
+    pub fn finds(&mut self, passive_declare: &Method<'_>) -> Result<bool> {
+        self.send(1, passive_declare)?;
+        match self.receive()? {
+            Method::ChannelClose { reply_code, .. } if reply_code == ReplyCode::NotFound as u16 => {
+                self.send(1, &Method::ChannelCloseOk)?;
+                self.call(1, &Method::ChannelOpen).map(|_| false)
+            }
+            answer => refusal(&answer).map_or(Ok(true), Err),
+        }
+    }
+
+    pub fn close(mut self) -> Result<()> {
+        self.call(0, &goodbye()).map(drop)
+    }
+
+    fn send(&mut self, channel: u16, method: &Method<'_>) -> Result<()> {
+        let mut frame = Vec::new();
+        method.encode(channel, &mut frame);
+        Ok(self.socket.write_all(&frame)?)
+    }
+
+    /// Reads no byte beyond the method, so that the socket can be handed on.
+    fn receive(&mut self) -> Result<Method<'_>> {
+        let silent = "the broker did not answer";
+        loop {
+            self.frame.resize(frame::HEADER_LEN, 0);
+            self.socket.read_exact(&mut self.frame).context(silent)?;
+            Frame::parse(&self.frame, FRAME_MAX).context("this is not an AMQP 0-9-1 broker")?;
+            self.frame.resize(frame::payload_len(&self.frame) + frame::OVERHEAD, 0);
+            self.socket.read_exact(&mut self.frame[frame::HEADER_LEN..]).context(silent)?;
+            if self.frame[0] == FrameKind::Method as u8 {
+                return Ok(Method::decode(&self.frame[frame::HEADER_LEN..self.frame.len() - 1])?);
+            }
+        }
+    }
+}
+
+pub fn goodbye() -> Method<'static> {
+    Method::ConnectionClose { reply_code: 200, reply_text: b"OK", class_id: 0, method_id: 0 }
+}
+
+/// The broker's reason, if `method` is a close.
+pub fn refusal(method: &Method<'_>) -> Option<anyhow::Error> {
+    match *method {
+        Method::ChannelClose { reply_code, reply_text, .. }
+        | Method::ConnectionClose { reply_code, reply_text, .. } => {
+            Some(anyhow!("the broker answered {reply_code} {:?}", Text(reply_text).to_string()))
+        }
+        _ => None,
+    }
+}

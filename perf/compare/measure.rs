@@ -1,0 +1,122 @@
+//! Takes the measurements of one contender.
+
+use std::{thread, time::Duration};
+
+use anyhow::{Result, ensure};
+use leveret::wire::Method;
+use rustix::time::{ClockId, clock_gettime};
+use serde::Serialize;
+
+use super::{contender::Contender, scenarios::Scenario};
+use crate::{
+    client::Client,
+    load::{Load, Target},
+};
+
+const IDLE_CONNECTIONS: u32 = 2000;
+
+#[derive(Clone, Serialize)]
+pub struct Measurement {
+    pub deliveries_per_second: f64,
+    pub cpu_nanos_per_delivery: Option<f64>,
+    /// In cores. Where the load's is near 1 and the broker's is not, the load is the limit.
+    pub broker_busy: Option<f64>,
+    pub load_busy: f64,
+    pub p50_micros: Option<f64>,
+    pub p99_micros: Option<f64>,
+    pub crossings_per_delivery: Option<f64>,
+}
+
+impl Measurement {
+    pub fn take(
+        contender: &Contender,
+        scenario: Scenario,
+        warm_up: Duration,
+        duration: Duration,
+    ) -> Result<Self> {
+        let (workload, crossings_before) = (scenario.workload(), contender.crossings());
+        let mut load = Load::start(&workload, &contender.target)?;
+        load.run_for(warm_up)?;
+        let before = (contender.cpu_time(), own_cpu_time());
+        load.skip();
+        let sample = load.run_for(duration)?;
+        let (load_time, broker_time) = (
+            own_cpu_time() - before.1,
+            contender.cpu_time().zip(before.0).map(|(after, before)| after.saturating_sub(before)),
+        );
+        load.finish()?.check()?;
+        if let Some(mut admin) = load.admin.take() {
+            let exchange = workload.exchange.as_bytes();
+            admin
+                .call(1, &Method::ExchangeDelete { exchange, if_unused: false, no_wait: false })?;
+            admin.close()?;
+        }
+        ensure!(sample.received > 0, "nothing was delivered");
+        let crossings = contender.crossings().zip(crossings_before);
+        Ok(Self {
+            deliveries_per_second: sample.rate(sample.received),
+            cpu_nanos_per_delivery: broker_time
+                .map(|it| it.as_nanos() as f64 / sample.received as f64),
+            broker_busy: broker_time.map(|time| time.div_duration_f64(sample.elapsed)),
+            load_busy: load_time.div_duration_f64(sample.elapsed),
+            p50_micros: sample.latency.micros(0.5),
+            p99_micros: sample.latency.micros(0.99),
+            crossings_per_delivery: crossings
+                .map(|(now, then)| (now.0 - then.0) / (now.1 - then.1)),
+        })
+    }
+
+    /// The median of each figure on its own.
+    pub fn median(rounds: &[Self]) -> Self {
+        let median = |figure: fn(&Self) -> Option<f64>| {
+            let mut values: Vec<_> = rounds.iter().filter_map(figure).collect();
+            values.sort_by(f64::total_cmp);
+            values.get(values.len() / 2).copied()
+        };
+        Self {
+            deliveries_per_second: median(|it| Some(it.deliveries_per_second)).unwrap_or(0.0),
+            cpu_nanos_per_delivery: median(|it| it.cpu_nanos_per_delivery),
+            broker_busy: median(|it| it.broker_busy),
+            load_busy: median(|it| Some(it.load_busy)).unwrap_or(0.0),
+            p50_micros: median(|it| it.p50_micros),
+            p99_micros: median(|it| it.p99_micros),
+            crossings_per_delivery: median(|it| it.crossings_per_delivery),
+        }
+    }
+}
+
+fn own_cpu_time() -> Duration {
+    clock_gettime(ClockId::ProcessCPUTime).try_into().expect("CPU time is not negative")
+}
+
+#[derive(Serialize)]
+pub struct Footprint {
+    pub start_seconds: f64,
+    pub idle_bytes: u64,
+    /// For a connection with one open channel.
+    pub bytes_per_connection: u64,
+}
+
+impl Footprint {
+    /// `None` unless the contender is a broker that we started, which has had no load yet.
+    pub fn take(contender: &Contender, settle: Duration) -> Result<Option<Self>> {
+        let (Some(started), Target::Broker(uri)) = (&contender.started, &contender.target) else {
+            return Ok(None);
+        };
+        let resident = || {
+            thread::sleep(settle);
+            started.process.resident_bytes()
+        };
+        let idle_bytes = resident();
+        let clients = (0..IDLE_CONNECTIONS).map(|_| Client::open(uri, 1));
+        let clients = clients.collect::<Result<Vec<_>>>()?;
+        let bytes_per_connection =
+            resident().saturating_sub(idle_bytes) / u64::from(IDLE_CONNECTIONS);
+        clients.into_iter().try_for_each(Client::close)?;
+        Ok(Some(Self {
+            start_seconds: started.start_time.as_secs_f64(),
+            idle_bytes,
+            bytes_per_connection,
+        }))
+    }
+}

@@ -1,0 +1,100 @@
+//! Prints a comparison as Markdown tables.
+
+use std::io::{self, Write};
+
+use super::{Footprints, Results, measure::Measurement};
+
+/// From this share of a core, the load cannot be said to keep ahead of the broker.
+const SATURATED: f64 = 0.95;
+
+pub fn print(results: &[Results], footprints: &Footprints, out: &mut impl Write) -> io::Result<()> {
+    let titles = [
+        "Scenario",
+        "Broker",
+        "Deliveries/s",
+        "Lead",
+        "CPU ns each",
+        "Lead in CPU",
+        "Broker busy",
+        "Load busy",
+        "p50 µs",
+        "p99 µs",
+        "Crossings",
+    ];
+    let mut rows = Vec::new();
+    for Results { scenario, brokers } in results {
+        for (index, (broker, it)) in brokers.iter().enumerate() {
+            let first = (index > 0).then(|| &brokers[0]);
+            rows.push(row(if index == 0 { scenario } else { "" }, broker, it, first));
+        }
+    }
+    table(&titles, &rows, 2, out)?;
+    writeln!(
+        out,
+        "\nLead: how many times better the scenario's first broker did than this one.\n\
+         *: the load used all of its core, so compare CPU time.\n"
+    )?;
+    let rows = footprints.iter().map(|(broker, it)| {
+        let (idle, each) =
+            (it.idle_bytes as f64 / 1024.0 / 1024.0, it.bytes_per_connection as f64 / 1024.0);
+        vec![broker.clone(), format!("{:.3}", it.start_seconds), figure(idle), figure(each)]
+    });
+    let titles = ["Broker", "Start s", "Idle MiB", "KiB per connection"];
+    table(&titles, &rows.collect::<Vec<_>>(), 1, out)
+}
+
+fn row(scenario: &str, broker: &str, it: &Measurement, first: Option<&Measurement>) -> Vec<String> {
+    let cell = |value: Option<f64>| value.map_or(String::new(), figure);
+    let times = |value: Option<f64>| value.map_or(String::new(), |value| figure(value) + "×");
+    let percent = |share: f64| format!("{:.0}%", share * 100.0);
+    let cpu = it.cpu_nanos_per_delivery;
+    vec![
+        scenario.into(),
+        broker.into(),
+        figure(it.deliveries_per_second),
+        times(first.map(|first| first.deliveries_per_second / it.deliveries_per_second)),
+        cell(cpu),
+        times(first.and_then(|first| Some(cpu? / first.cpu_nanos_per_delivery?))),
+        it.broker_busy.map_or(String::new(), percent),
+        percent(it.load_busy) + if it.load_busy >= SATURATED { "*" } else { "" },
+        cell(it.p50_micros),
+        cell(it.p99_micros),
+        cell(it.crossings_per_delivery.filter(|&crossings| crossings > 0.0)),
+    ]
+}
+
+/// About three significant digits.
+fn figure(value: f64) -> String {
+    match value {
+        1e6.. => figure(value / 1e6) + "M",
+        1e4.. => figure(value / 1e3) + "k",
+        100.0.. => format!("{value:.0}"),
+        10.0.. => format!("{value:.1}"),
+        _ => format!("{value:.2}"),
+    }
+}
+
+/// The first `labels` columns are text, and the rest numbers.
+fn table(
+    titles: &[&str],
+    rows: &[Vec<String>],
+    labels: usize,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let titles: Vec<_> = titles.iter().map(|&title| title.to_owned()).collect();
+    let width = |at: usize| rows.iter().chain([&titles]).map(|row| row[at].chars().count()).max();
+    let widths: Vec<_> = (0..titles.len()).filter_map(width).collect();
+    let rule =
+        |(at, width): (usize, &usize)| "-".repeat(width - 1) + if at < labels { "-" } else { ":" };
+    let rule = widths.iter().enumerate().map(rule).collect();
+    for row in [&titles, &rule].into_iter().chain(rows) {
+        for (at, (cell, &width)) in row.iter().zip(&widths).enumerate() {
+            match at < labels {
+                true => write!(out, "| {cell:<width$} ")?,
+                false => write!(out, "| {cell:>width$} ")?,
+            }
+        }
+        writeln!(out, "|")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,183 @@
+//! One consuming channel: takes up deliveries at its own pace, checks and acknowledges them.
+
+use std::collections::VecDeque;
+
+use anyhow::{Context, Result};
+use leveret::{
+    connection::limits::SECOND,
+    queue::Nanos,
+    wire::{Method, Table, frame},
+};
+
+use super::{Books, stamp::Stamp};
+use crate::workload::{Consuming, Workload};
+
+/// Where the tag is in a `basic.ack` frame.
+const ACK_TAG_AT: usize = frame::HEADER_LEN + 4;
+const ACK_LEN: usize = ACK_TAG_AT + 8 + 2;
+
+#[derive(Clone, Copy, Default)]
+pub struct Delivery {
+    /// Its consumer tag, which is an index into the channel's subscriptions.
+    pub subscription: usize,
+    pub tag: u64,
+    pub redelivered: bool,
+    pub stamp: Option<Stamp>,
+}
+
+struct Subscription {
+    queue: usize,
+    /// See `Ledger::received`.
+    next_sequences: Vec<u32>,
+}
+
+pub struct Consumer {
+    channel: u16,
+    settings: Consuming,
+    subscriptions: Vec<Subscription>,
+    ack: [u8; ACK_LEN],
+    received: u64,
+    unacked: u32,
+    last_tag: u64,
+    /// The least time from taking up one message to taking up the next; 0 at full speed.
+    gap: Nanos,
+    free_at: Nanos,
+    /// Deliveries that wait, each with when it is taken up.
+    pub backlog: VecDeque<(Nanos, Delivery)>,
+}
+
+impl Consumer {
+    pub fn new(channel: u16, queues: &[usize], settings: Consuming, producers: usize) -> Self {
+        let subscription = |&queue| Subscription { queue, next_sequences: vec![0; producers] };
+        let mut ack = Vec::new();
+        Method::BasicAck { delivery_tag: 0, multiple: settings.ack_every > 0 }
+            .encode(channel, &mut ack);
+        let by_rate = settings.rate.map_or(0, |rate| (SECOND as f64 / rate) as Nanos);
+        Self {
+            channel,
+            settings,
+            subscriptions: queues.iter().map(subscription).collect(),
+            ack: ack.try_into().expect("an ack has one size"),
+            received: 0,
+            unacked: 0,
+            last_tag: 0,
+            gap: by_rate.max(settings.handler_time.as_nanos() as Nanos),
+            free_at: 0,
+            backlog: VecDeque::new(),
+        }
+    }
+
+    /// Appends a `basic.consume` for each queue, and returns how many that is.
+    pub fn subscribe(&self, workload: &Workload, out: &mut Vec<u8>) -> usize {
+        for (index, subscription) in self.subscriptions.iter().enumerate() {
+            let consume = Method::BasicConsume {
+                queue: workload.queues[subscription.queue].name.as_bytes(),
+                consumer_tag: &index.to_string().into_bytes(),
+                no_local: false,
+                no_ack: self.settings.auto_ack,
+                exclusive: false,
+                no_wait: false,
+                arguments: Table::default(),
+            };
+            consume.encode(self.channel, out);
+        }
+        self.subscriptions.len()
+    }
+
+    #[inline]
+    pub fn has_received_all(&self) -> bool {
+        Some(self.received) == self.settings.limit
+    }
+
+    #[inline(always)]
+    pub fn accept(
+        &mut self,
+        delivery: Delivery,
+        now: Nanos,
+        out: &mut Vec<u8>,
+        books: &mut Books,
+    ) -> Result<()> {
+        if self.gap == 0 {
+            return self.handle(delivery, now, out, books);
+        }
+        let starts_at = now.max(self.free_at);
+        self.free_at = starts_at + self.gap;
+        self.backlog.push_back((starts_at, delivery));
+        Ok(())
+    }
+
+    /// When the handler finishes its current message.
+    pub fn next_due(&self) -> Option<Nanos> {
+        let (starts_at, _) = self.backlog.front()?;
+        Some(starts_at + self.settings.handler_time.as_nanos() as Nanos)
+    }
+
+    pub fn work(&mut self, now: Nanos, out: &mut Vec<u8>, books: &mut Books) -> Result<()> {
+        while self.next_due().is_some_and(|due| due <= now || self.gap == 0) {
+            let (starts_at, delivery) = self.backlog.pop_front().expect("one is due");
+            self.handle(delivery, starts_at, out, books)?;
+        }
+        Ok(())
+    }
+
+    /// Drops the pace, once the measuring is over and only the count is left to check.
+    pub fn hurry(&mut self) {
+        self.gap = 0;
+    }
+
+    /// Acknowledges what it has taken up, and takes up no more.
+    pub fn retire(&mut self, out: &mut Vec<u8>) {
+        self.acknowledge(out);
+        self.settings.limit = Some(self.received);
+    }
+
+    #[inline]
+    fn acknowledge(&mut self, out: &mut Vec<u8>) {
+        if std::mem::take(&mut self.unacked) > 0 {
+            let tag_at = out.len() + ACK_TAG_AT;
+            out.extend_from_slice(&self.ack);
+            out[tag_at..tag_at + 8].copy_from_slice(&self.last_tag.to_be_bytes());
+        }
+    }
+
+    #[inline(always)]
+    fn handle(
+        &mut self,
+        delivery: Delivery,
+        now: Nanos,
+        out: &mut Vec<u8>,
+        books: &mut Books,
+    ) -> Result<()> {
+        if self.has_received_all() {
+            return Ok(());
+        }
+        let Subscription { queue, next_sequences } =
+            (self.subscriptions.get_mut(delivery.subscription))
+                .context("the broker delivered to a consumer that does not exist")?;
+        let order = (!delivery.redelivered).then_some(&mut next_sequences[..]);
+        books.ledger.received(*queue, delivery.stamp, order);
+        books.sample.received += 1;
+        if let Some(stamp) = delivery.stamp {
+            books.sample.latency.record(now - stamp.time, 1);
+        }
+        self.received += 1;
+        if !self.settings.auto_ack {
+            (self.unacked, self.last_tag) = (self.unacked + 1, delivery.tag);
+            if self.unacked >= self.settings.ack_every {
+                self.acknowledge(out);
+            }
+        }
+        if self.has_received_all() {
+            self.leave(out);
+        }
+        Ok(())
+    }
+
+    /// Closes the channel, so that other consumers get what this one was sent beyond its count.
+    #[cold]
+    fn leave(&mut self, out: &mut Vec<u8>) {
+        self.retire(out);
+        Method::ChannelClose { reply_code: 200, reply_text: b"OK", class_id: 0, method_id: 0 }
+            .encode(self.channel, out);
+    }
+}

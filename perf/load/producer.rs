@@ -1,0 +1,140 @@
+//! One publishing channel. Its messages are encoded once; sending one is a copy and a stamp.
+
+use std::ops::Range;
+
+use leveret::{
+    connection::limits::SECOND,
+    queue::Nanos,
+    wire::{ContentHeader, Frame, FrameKind, Method, Properties, frame},
+};
+
+use super::{Books, confirms::Confirms, stamp::Stamp};
+use crate::workload::{Address, Publishing, Workload};
+
+struct Template {
+    frames: Range<usize>,
+    /// Where the body starts, from the start of the frames.
+    body_at: usize,
+    group: usize,
+}
+
+pub struct Producer {
+    id: u16,
+    settings: Publishing,
+    frames: Vec<u8>,
+    templates: Vec<Template>,
+    next_template: usize,
+    /// The next sequence number for each group of queues that it reaches.
+    sequences: Vec<u32>,
+    first_group: usize,
+    sent: u64,
+    /// When its first message is due, at a fixed rate.
+    pub starts_at: Nanos,
+    pub confirms: Confirms,
+}
+
+impl Producer {
+    pub fn new(
+        id: u16,
+        channel: u16,
+        addresses: &[Address],
+        workload: &Workload,
+        frame_max: usize,
+    ) -> Self {
+        let (settings, mut frames) = (workload.publishing, Vec::new());
+        let body = vec![0; settings.size];
+        let encode = |address: &Address| {
+            let (start, mandatory) = (frames.len(), settings.mandatory);
+            let (exchange, routing_key) =
+                (workload.exchange.as_bytes(), address.routing_key.as_bytes());
+            Method::BasicPublish { exchange, routing_key, mandatory, immediate: false }
+                .encode(channel, &mut frames);
+            let properties = Properties {
+                headers: address.headers.as_ref().map(|headers| headers.as_table()),
+                delivery_mode: settings.persistent.then_some(2),
+                ..Properties::default()
+            };
+            ContentHeader { body_size: body.len() as u64, properties }.encode(channel, &mut frames);
+            let body_at = frames.len() - start + frame::HEADER_LEN;
+            for payload in body.chunks(frame_max - frame::OVERHEAD) {
+                Frame { kind: FrameKind::Body, channel, payload }.encode(&mut frames);
+            }
+            Template { frames: start..frames.len(), body_at, group: address.group }
+        };
+        let templates = addresses.iter().map(encode).collect();
+        let groups = || addresses.iter().map(|address| address.group);
+        let first_group = groups().min().unwrap_or(0);
+        Self {
+            id,
+            settings,
+            frames,
+            templates,
+            next_template: 0,
+            sequences: vec![0; groups().max().unwrap_or(0) - first_group + 1],
+            first_group,
+            sent: 0,
+            starts_at: 0,
+            confirms: Confirms::default(),
+        }
+    }
+
+    /// The size of its first message on the wire.
+    pub fn message_len(&self) -> usize {
+        self.templates[0].frames.len()
+    }
+
+    pub fn has_sent_all(&self) -> bool {
+        Some(self.sent) == self.settings.limit
+    }
+
+    pub fn unconfirmed(&self) -> u64 {
+        self.settings
+            .max_unconfirmed
+            .map_or(0, |_| self.sent.saturating_sub(self.confirms.settled()))
+    }
+
+    /// When the next message is due. `None` while only the broker can let it go.
+    pub fn next_due(&self) -> Option<Nanos> {
+        (self.allowance() > 0).then(|| self.due().unwrap_or(0))
+    }
+
+    /// Appends the messages that are due, until `out` has `budget` bytes.
+    pub fn fill(&mut self, out: &mut Vec<u8>, budget: usize, now: Nanos, books: &mut Books) {
+        let (before, last) = (self.sent, self.sent.saturating_add(self.allowance()));
+        while self.sent < last && out.len() < budget && books.has_room() {
+            // A late message carries the time when it should have gone, so a stall is not hidden.
+            let time = self.due().unwrap_or(now);
+            if time > now {
+                break;
+            }
+            let template = &self.templates[self.next_template];
+            let sequence = &mut self.sequences[template.group - self.first_group];
+            let stamp = Stamp { producer: self.id, sequence: *sequence, time };
+            let body_at = out.len() + template.body_at;
+            out.extend_from_slice(&self.frames[template.frames.clone()]);
+            stamp.write(&mut out[body_at..]);
+            books.ledger.sent(template.group, stamp);
+            *sequence = sequence.wrapping_add(1);
+            self.sent += 1;
+            self.next_template += 1;
+            if self.next_template == self.templates.len() {
+                self.next_template = 0;
+            }
+        }
+        books.sample.sent += self.sent - before;
+        if self.sent > before && self.settings.max_unconfirmed.is_some() {
+            self.confirms.sent(self.sent, now);
+        }
+    }
+
+    fn allowance(&self) -> u64 {
+        let by_limit = self.settings.limit.unwrap_or(u64::MAX) - self.sent;
+        by_limit.min(self.settings.max_unconfirmed.unwrap_or(u64::MAX) - self.unconfirmed())
+    }
+
+    #[inline]
+    fn due(&self) -> Option<Nanos> {
+        let offset = |rate| (self.sent as f64 * SECOND as f64 / rate) as Nanos;
+        self.settings.rate.map(|rate| self.starts_at + offset(rate))
+    }
+}

@@ -1,0 +1,55 @@
+//! `leveret-perf`: a load generator for any AMQP 0-9-1 broker.
+
+mod client;
+mod compare;
+mod load;
+mod options;
+mod relay;
+mod report;
+mod workload;
+
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+
+/// A load generator for any AMQP 0-9-1 broker, with RabbitMQ PerfTest's flags.
+#[derive(Parser)]
+#[command(name = "leveret-perf", version, args_conflicts_with_subcommands = true)]
+#[command(disable_help_flag = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    options: options::Options,
+    /// Print help
+    #[arg(short = '?', long, action = ArgAction::Help, global = true)]
+    help: (),
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Runs the standard scenarios against several brokers in turn, and prints their ratios
+    Compare(compare::Options),
+    /// Copies each connection's bytes, unread, to the next connection: the floor for any broker
+    Relay {
+        /// The port to listen on, on loopback
+        port: u16,
+    },
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse_from(std::env::args_os().map(options::lengthen_flag));
+    leveret::server::raise_file_limit();
+    let result = match cli.command {
+        None => report::run(&cli.options),
+        Some(Command::Compare(options)) => compare::run(&options),
+        Some(Command::Relay { port }) => relay::run(port),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("leveret-perf: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

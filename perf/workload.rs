@@ -1,0 +1,73 @@
+//! A description of a load, whether it came from flags or is a standard scenario.
+
+use std::time::Duration;
+
+use leveret::wire::TableBuf;
+
+#[derive(Clone, Default)]
+pub struct Workload {
+    pub exchange: String,
+    pub exchange_kind: String,
+    /// Whether to use the exchange and queues as they are, where they exist.
+    pub predeclared: bool,
+    pub auto_delete: bool,
+    pub queue_arguments: TableBuf,
+    pub queues: Vec<Queue>,
+    /// For each producing connection and each of its channels, the addresses it takes in turn.
+    pub producers: Vec<Vec<Vec<Address>>>,
+    /// For each consuming connection and each of its channels, the indexes of its queues.
+    pub consumers: Vec<Vec<Vec<usize>>>,
+    /// Idle connections opened between the producers and the consumers. A broker that deals
+    /// connections to its threads in turn can so be made to put the two on the same one.
+    pub spacers: usize,
+    /// How many deliveries may be outstanding. `None` picks a bound by the message size.
+    pub in_flight: Option<u64>,
+    pub publishing: Publishing,
+    pub consuming: Consuming,
+}
+
+#[derive(Clone)]
+pub struct Queue {
+    pub name: String,
+    pub bindings: Vec<(String, TableBuf)>,
+    /// The queues of one group all get the same messages.
+    pub group: usize,
+}
+
+#[derive(Clone)]
+pub struct Address {
+    pub routing_key: String,
+    pub headers: Option<TableBuf>,
+    /// The group of queues that it should reach.
+    pub group: usize,
+}
+
+impl Address {
+    pub fn new(routing_key: String, group: usize) -> Self {
+        Self { routing_key, headers: None, group }
+    }
+}
+
+/// Rates and limits are per channel.
+#[derive(Clone, Copy, Default)]
+pub struct Publishing {
+    pub size: usize,
+    pub persistent: bool,
+    pub mandatory: bool,
+    pub rate: Option<f64>,
+    pub limit: Option<u64>,
+    pub max_unconfirmed: Option<u64>,
+}
+
+/// Rates and limits are per channel.
+#[derive(Clone, Copy, Default)]
+pub struct Consuming {
+    pub auto_ack: bool,
+    /// One ack covers this many messages. 0 acknowledges each without `multiple`.
+    pub ack_every: u32,
+    pub prefetch: u16,
+    pub channel_prefetch: u16,
+    pub rate: Option<f64>,
+    pub handler_time: Duration,
+    pub limit: Option<u64>,
+}
