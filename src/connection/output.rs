@@ -1,18 +1,19 @@
 //! The bytes that wait for a connection's socket.
 
-use std::{collections::VecDeque, io::IoSlice};
+use std::{collections::VecDeque, io::IoSlice, ops::Range};
 
+use super::limits::FRAME_MIN;
 use crate::{
     queue::{Run, Span},
     wire::{
-        FrameKind, Message, Method,
+        FrameKind, Message, Method, SHORT_LEN, append_start,
         frame::{self, HEADER_LEN, OVERHEAD},
     },
 };
 
-/// From this size a body is written from where it is stored. Below it, a copy costs less than
-/// the kernel's work for two more slices.
-const ATTACH_FROM_BYTES: usize = 4096 - OVERHEAD;
+/// From this size a body frame is written from where it is stored. Below it, a copy costs less
+/// than the kernel's work for two more slices.
+const ATTACH_FROM_BYTES: usize = FRAME_MIN;
 
 pub struct Output {
     /// Everything but large bodies. The shard lends this buffer only while it is needed.
@@ -27,19 +28,47 @@ pub struct Output {
     pub(super) frame_max: usize,
 }
 
-/// The start of a consumer's `basic.deliver` frames, up to the delivery tag.
-pub(super) struct DeliverPrefix(Box<[u8]>);
+/// The start of a consumer's `basic.deliver` frames, with room for the tag and `redelivered`.
+pub(super) struct DeliverPrefix {
+    /// Padded, so that it can be copied at a fixed size.
+    padded: Box<[u8]>,
+    len: usize,
+}
 
 impl DeliverPrefix {
-    /// What follows the prefix in a frame with empty names: tag, flag, two lengths, end marker.
-    const REST_LEN: usize = 8 + 1 + 2 + 1;
+    /// What follows the prefix in a frame with empty names: two lengths and the end marker.
+    const REST_LEN: usize = 3;
 
     pub fn new(channel: u16, consumer_tag: &[u8]) -> Self {
         let (delivery_tag, redelivered, exchange, routing_key) = Default::default();
         let mut frame = Vec::new();
         Method::BasicDeliver { consumer_tag, delivery_tag, redelivered, exchange, routing_key }
             .encode(channel, &mut frame);
-        Self(frame[..frame.len() - Self::REST_LEN].into())
+        let len = frame.len() - Self::REST_LEN;
+        frame.resize(len.max(SHORT_LEN), 0);
+        Self { padded: frame.into(), len }
+    }
+
+    /// Appends the method frame for the message that starts `stored`.
+    #[inline(always)]
+    fn put(
+        &self,
+        out: &mut Vec<u8>,
+        tag: u64,
+        redelivered: bool,
+        stored: &[u8],
+        names: Range<usize>,
+    ) {
+        let start = out.len();
+        append_start(out, &self.padded, self.len);
+        // One more byte, which becomes the end marker.
+        append_start(out, &stored[names.start..], names.len() + 1);
+        let method = &mut out[start..];
+        frame::set_payload_len(method, method.len() - OVERHEAD);
+        let fields = method[..self.len].last_chunk_mut::<9>().expect("a tag and a flag");
+        fields[..8].copy_from_slice(&tag.to_be_bytes());
+        fields[8] = redelivered.into();
+        method[method.len() - 1] = frame::END;
     }
 }
 
@@ -123,32 +152,30 @@ impl Output {
 
     /// Appends the header and body of a message that is all of `stored`, if it is stored.
     pub(super) fn content(&mut self, channel: u16, message: &Message<'_>, stored: Option<&Span>) {
-        self.reply(|output| output.put_content(channel, message, stored.map(|span| (span, 0))));
+        self.reply(|output| {
+            if !put_small_content(&mut output.bytes, channel, message, message.frames()) {
+                output.put_large_body(channel, message, stored.map(|span| (span, 0)));
+            }
+        });
     }
 
-    /// Appends a delivery for each message of `run`, with tags that count up from `tag`.
+    /// Appends a delivery for each message of `run`, with tags that count up from `first_tag`.
     pub(super) fn deliveries(
         &mut self,
         prefix: &DeliverPrefix,
-        mut tag: u64,
+        first_tag: u64,
         redelivered: bool,
         run: &Run,
     ) {
-        let channel = frame::channel(&prefix.0);
-        let mut offset = 0;
-        for message in run.messages() {
-            let (start, names) = (self.bytes.len(), message.encoded_names());
-            self.bytes.extend_from_slice(&prefix.0);
-            self.bytes.extend_from_slice(&tag.to_be_bytes());
-            self.bytes.push(redelivered.into());
-            self.bytes.extend_from_slice(names);
-            let header =
-                frame::header(FrameKind::Method, channel, self.bytes.len() - start - HEADER_LEN);
-            self.bytes[start..start + HEADER_LEN].copy_from_slice(&header);
-            self.bytes.push(frame::END);
-            self.put_content(channel, &message, Some((&run.frames, offset)));
-            offset += message.size();
-            tag += 1;
+        let (channel, mut rest) = (frame::channel(&prefix.padded), &run.frames[..]);
+        for tag in first_tag..first_tag + u64::from(run.count) {
+            let message = Message::first(rest);
+            prefix.put(&mut self.bytes, tag, redelivered, rest, message.names_range());
+            if !put_small_content(&mut self.bytes, channel, &message, rest) {
+                let offset = run.frames.len() - rest.len();
+                self.put_large_body(channel, &message, Some((&run.frames, offset)));
+            }
+            rest = &rest[message.size()..];
         }
     }
 
@@ -159,37 +186,48 @@ impl Output {
     }
 
     /// `stored` is the span that holds the message, and the message's offset in it.
-    #[inline(always)]
-    fn put_content(&mut self, channel: u16, message: &Message<'_>, stored: Option<(&Span, usize)>) {
-        let (content, body) = (message.content_frames(), message.body());
-        let header_len = message.header_payload().len() + OVERHEAD;
-        // A small body fits any frame size, so its frame goes out as it came.
-        let is_small = body.len() < ATTACH_FROM_BYTES;
-        let start = self.bytes.len();
-        self.bytes.extend_from_slice(if is_small { content } else { &content[..header_len] });
-        frame::set_channel(&mut self.bytes[start..], channel);
-        if !is_small {
-            self.put_large_body(
-                channel,
-                body,
-                stored.map(|(span, at)| (span, at + message.body_offset())),
-            );
-        } else if !body.is_empty() {
-            frame::set_channel(&mut self.bytes[start + header_len..], channel);
-        }
-    }
-
-    fn put_large_body(&mut self, channel: u16, body: &[u8], mut stored: Option<(&Span, usize)>) {
-        for part in body.chunks(self.frame_max - OVERHEAD) {
+    #[inline(never)]
+    fn put_large_body(
+        &mut self,
+        channel: u16,
+        message: &Message<'_>,
+        stored: Option<(&Span, usize)>,
+    ) {
+        let mut at = message.body_offset();
+        for part in message.body().chunks(self.frame_max - OVERHEAD) {
             self.bytes.extend_from_slice(&frame::header(FrameKind::Body, channel, part.len()));
-            if let Some((span, at)) = &mut stored {
-                self.attached.push_back((self.bytes.len(), span.slice(*at..*at + part.len())));
+            if let Some((span, start)) = stored {
+                let body = span.slice(start + at..start + at + part.len());
+                self.attached.push_back((self.bytes.len(), body));
                 self.attached_len += part.len();
-                *at += part.len();
+                at += part.len();
             } else {
                 self.bytes.extend_from_slice(part);
             }
             self.bytes.push(frame::END);
         }
     }
+}
+
+/// Appends the header frame of the message that starts `stored`. A small body fits any frame
+/// size, so its frame goes along as it came; returns whether the body was small.
+#[inline(always)]
+fn put_small_content(
+    out: &mut Vec<u8>,
+    channel: u16,
+    message: &Message<'_>,
+    stored: &[u8],
+) -> bool {
+    let (start, header_at) = (out.len(), message.header_offset());
+    let header_len = message.body_offset() - HEADER_LEN - header_at;
+    let content_len = message.size() - header_at;
+    let is_small = content_len - header_len < ATTACH_FROM_BYTES;
+    append_start(out, &stored[header_at..], if is_small { content_len } else { header_len });
+    if frame::channel(stored) != channel {
+        frame::set_channel(&mut out[start..], channel);
+        if let body @ [_, ..] = &mut out[start + header_len..] {
+            frame::set_channel(body, channel);
+        }
+    }
+    is_small
 }

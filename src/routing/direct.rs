@@ -1,17 +1,17 @@
 //! Direct exchanges: one hash look-up.
 
-use super::{Destination, Destinations, HashMap};
+use super::{Destination, Destinations, KeyMap};
 
 #[derive(Default)]
-pub(super) struct Index(HashMap<Box<[u8]>, Destinations>);
+pub(super) struct Index(KeyMap<Destinations>);
 
 impl Index {
     pub fn bind(&mut self, key: &[u8], to: Destination) {
-        self.0.entry(key.into()).or_default().add(to);
+        self.0.get_or_insert_with(key, Destinations::default).add(to);
     }
 
     pub fn unbind(&mut self, key: &[u8], to: Destination) {
-        let destinations = self.0.get_mut(key).expect("the key was bound");
+        let destinations = self.0.get_or_insert_with(key, || unreachable!("the key was bound"));
         destinations.remove(to);
         if destinations.is_empty() {
             self.0.remove(key);

@@ -3,13 +3,10 @@
 //! one-step path for each. Routing looks up the conditions that a message meets and walks only
 //! the paths made of those, so its cost does not depend on the bindings that fail.
 
-use std::hash::{Hash, Hasher};
-
-use hashbrown::HashTable;
 use slab::Slab;
 
-use super::{Destination, Destinations, HashMap};
-use crate::wire::{ReplyCode, Result, Table, TableBuf, Text, Value};
+use super::{Destination, Destinations, HashMap, KeyMap};
+use crate::wire::{Entry, ReplyCode, Result, Table, Text, Value};
 
 type ConditionId = u32;
 type NodeId = u32;
@@ -51,60 +48,28 @@ impl Mode {
     }
 }
 
-/// A header's name and value as they are compared: the width of a number does not matter, nor
+/// An entry encoded so that equal bytes mean a match: the width of a number does not matter, nor
 /// whether bytes were sent as a string. In a binding, `Void` asks only that the header is there.
-#[derive(Clone, Copy, PartialEq)]
-struct Test<'a>(&'a [u8], Value<'a>);
-
-impl<'a> Test<'a> {
-    #[inline]
-    fn new(name: &'a [u8], value: Value<'a>) -> Self {
-        let value = match value {
-            Value::Str(bytes) | Value::Bytes(bytes) => Value::Str(bytes),
-            Value::F32(number) => Self::float(number.into()),
-            Value::F64(number) => Self::float(number),
-            _ => value.as_integer().map_or(value, Value::I64),
-        };
-        Self(name, value)
-    }
-
-    /// A NaN does not equal itself, so a binding to one could never be found again to remove it.
-    fn float(number: f64) -> Value<'a> {
-        if number.is_nan() { Value::F32(0.0) } else { Value::F64(number) }
+#[inline(always)]
+fn canonical<'a>(entry: Entry<'a>, buffer: &'a mut Vec<u8>) -> &'a [u8] {
+    if entry.is_string() {
+        entry.encoded()
+    } else {
+        normalised(entry.name(), entry.value(), buffer)
     }
 }
 
-impl Hash for Test<'_> {
-    #[inline]
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write(self.0);
-        match self.1 {
-            Value::Str(bytes) => state.write(bytes),
-            Value::I64(number) => state.write_i64(number),
-            Value::Bool(flag) => state.write_u8(flag.into()),
-            Value::F64(number) => state.write_u64((number + 0.0).to_bits()),
-            Value::Timestamp(seconds) => state.write_u64(seconds),
-            Value::Decimal { digits, .. } => state.write_u32(digits),
-            Value::Table(table) => table.hash(state),
-            Value::Array(array) => array.hash(state),
-            _ => {}
-        }
-    }
-}
-
-struct Condition {
-    /// A table of one entry.
-    test: TableBuf,
-    hash: u64,
-    uses: u32,
-}
-
-impl Condition {
-    #[inline]
-    fn test(&self) -> Test<'_> {
-        let (name, value) = self.test.as_table().iter().next().expect("one entry");
-        Test(name, value)
-    }
+fn normalised<'a>(name: &[u8], value: Value<'_>, buffer: &'a mut Vec<u8>) -> &'a [u8] {
+    // Adding zero turns -0 into 0.
+    let value = match value {
+        Value::Bytes(bytes) => Value::Str(bytes),
+        Value::F32(number) => Value::F64(f64::from(number) + 0.0),
+        Value::F64(number) => Value::F64(number + 0.0),
+        _ => value.as_integer().map_or(value, Value::I64),
+    };
+    buffer.clear();
+    Entry::encode(name, value, buffer);
+    buffer
 }
 
 #[derive(Default)]
@@ -114,28 +79,24 @@ struct Node {
 }
 
 pub(super) struct Index {
-    conditions: Slab<Condition>,
-    by_test: HashTable<ConditionId>,
-    hasher: ahash::RandomState,
-    /// How many conditions ask for presence alone. Without any, routing skips that look-up.
+    conditions: KeyMap<ConditionId>,
+    /// For each condition, how often bindings name it.
+    uses: Slab<u32>,
+    /// How often they ask for presence alone. If never, routing skips that look-up.
     presence_tests: usize,
     nodes: Slab<Node>,
 }
 
 impl Default for Index {
     fn default() -> Self {
-        Self {
-            conditions: Slab::new(),
-            by_test: HashTable::new(),
-            hasher: ahash::RandomState::new(),
-            presence_tests: 0,
-            nodes: Slab::from_iter([(ROOT as usize, Node::default())]),
-        }
+        let nodes = Slab::from_iter([(ROOT as usize, Node::default())]);
+        Self { conditions: KeyMap::default(), uses: Slab::new(), presence_tests: 0, nodes }
     }
 }
 
 #[derive(Default)]
 pub(super) struct Scratch {
+    encoded: Vec<u8>,
     met: Vec<ConditionId>,
     /// Nodes still to visit, each with the index in `met` of the first condition that may follow.
     pending: Vec<(NodeId, usize)>,
@@ -143,7 +104,7 @@ pub(super) struct Scratch {
 
 impl Index {
     pub fn bind(&mut self, arguments: Table<'_>, to: Destination) {
-        let (any, ids) = Self::numbered(arguments, |test| self.retain(test));
+        let (any, ids) = Self::numbered(arguments, |entry| self.retain(entry));
         for path in paths(any, &ids) {
             let mut at = ROOT as usize;
             for &id in &path {
@@ -158,7 +119,7 @@ impl Index {
     }
 
     pub fn unbind(&mut self, arguments: Table<'_>, to: Destination) {
-        let (any, ids) = Self::numbered(arguments, |test| self.find(test).expect("it was bound"));
+        let (any, ids) = Self::numbered(arguments, |entry| self.release(entry));
         for path in paths(any, &ids) {
             let (mut at, mut parents) = (ROOT as usize, Vec::new());
             for id in path {
@@ -175,7 +136,6 @@ impl Index {
                 at = parent;
             }
         }
-        ids.into_iter().for_each(|id| self.release(id));
     }
 
     #[inline]
@@ -185,18 +145,20 @@ impl Index {
         scratch: &mut Scratch,
         found: &mut impl FnMut(Destination),
     ) {
-        let Scratch { met, pending } = scratch;
+        let Scratch { encoded, met, pending } = scratch;
         met.clear();
-        for (name, value) in headers.iter() {
-            met.extend(self.find(Test::new(name, value)));
+        for entry in headers.entries() {
+            if let Some(&id) = self.conditions.get(canonical(entry, encoded)) {
+                met.push(id);
+            }
             if self.presence_tests > 0 {
-                met.extend(self.find(Test(name, Value::Void)));
+                met.extend(self.conditions.get(normalised(entry.name(), Value::Void, encoded)));
             }
         }
         met.sort_unstable();
         met.dedup();
-        pending.push((ROOT, 0));
-        while let Some((id, from)) = pending.pop() {
+        let mut next = Some((ROOT, 0));
+        while let Some((id, from)) = next {
             let node = &self.nodes[id as usize];
             node.destinations.report(found);
             // Going through the smaller side keeps a message with thousands of headers cheap.
@@ -204,53 +166,44 @@ impl Index {
                 let step = |(id, &child)| Some((child, met.binary_search(id).ok()? + 1));
                 pending.extend(node.children.iter().filter_map(step));
             } else {
-                let step = |at: usize| Some((*node.children.get(&met[at])?, at + 1));
-                pending.extend((from..met.len()).filter_map(step));
+                for (at, id) in met.iter().enumerate().skip(from) {
+                    if let Some(&child) = node.children.get(id) {
+                        pending.push((child, at + 1));
+                    }
+                }
             }
+            next = pending.pop();
         }
     }
 
     /// Whether a binding needs any of its conditions, and their numbers.
     fn numbered(
         arguments: Table<'_>,
-        number: impl FnMut(Test<'_>) -> ConditionId,
+        number: impl FnMut(Entry<'_>) -> ConditionId,
     ) -> (bool, Vec<ConditionId>) {
         let mode = Mode::of(arguments).expect("the binding was checked");
-        let tests = arguments.iter().filter(|(name, _)| mode.tests(name));
-        (mode.any, tests.map(|(name, value)| Test::new(name, value)).map(number).collect())
+        (mode.any, arguments.entries().filter(|it| mode.tests(it.name())).map(number).collect())
     }
 
-    #[inline]
-    fn find(&self, test: Test<'_>) -> Option<ConditionId> {
-        let is_same = |&id: &ConditionId| self.conditions[id as usize].test() == test;
-        self.by_test.find(self.hasher.hash_one(test), is_same).copied()
-    }
-
-    fn retain(&mut self, test: Test<'_>) -> ConditionId {
-        let id = self.find(test).unwrap_or_else(|| {
-            let hash = self.hasher.hash_one(test);
-            let condition =
-                Condition { test: [(test.0, test.1)].into_iter().collect(), hash, uses: 0 };
-            let id = self.conditions.insert(condition) as ConditionId;
-            self.by_test.insert_unique(hash, id, |&id| self.conditions[id as usize].hash);
-            self.presence_tests += usize::from(test.1 == Value::Void);
-            id
-        });
-        self.conditions[id as usize].uses += 1;
+    fn retain(&mut self, entry: Entry<'_>) -> ConditionId {
+        self.presence_tests += usize::from(entry.value() == Value::Void);
+        let new_id = || self.uses.insert(0) as ConditionId;
+        let id = *self.conditions.get_or_insert_with(canonical(entry, &mut Vec::new()), new_id);
+        self.uses[id as usize] += 1;
         id
     }
 
-    fn release(&mut self, id: ConditionId) {
-        let condition = &mut self.conditions[id as usize];
-        condition.uses -= 1;
-        if condition.uses == 0 {
-            self.presence_tests -= usize::from(condition.test().1 == Value::Void);
-            self.by_test
-                .find_entry(condition.hash, |&other| other == id)
-                .expect("indexed")
-                .remove();
-            self.conditions.remove(id as usize);
+    fn release(&mut self, entry: Entry<'_>) -> ConditionId {
+        self.presence_tests -= usize::from(entry.value() == Value::Void);
+        let mut buffer = Vec::new();
+        let condition = canonical(entry, &mut buffer);
+        let id = *self.conditions.get(condition).expect("it was bound");
+        self.uses[id as usize] -= 1;
+        if self.uses[id as usize] == 0 {
+            self.uses.remove(id as usize);
+            self.conditions.remove(condition);
         }
+        id
     }
 }
 

@@ -3,10 +3,12 @@
 mod destinations;
 mod direct;
 mod headers;
+mod key_map;
 mod topic;
 
 use crate::wire::{Result, Table};
 use destinations::Destinations;
+pub use key_map::KeyMap;
 
 /// Names a queue from any shard. A slot is reused, but never with the same serial.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

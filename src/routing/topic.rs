@@ -3,14 +3,14 @@
 
 use slab::Slab;
 
-use super::{Destination, Destinations, HashMap};
+use super::{Destination, Destinations, KeyMap};
 
 type NodeId = u32;
 const ROOT: NodeId = 0;
 
 #[derive(Default)]
 struct Node {
-    words: HashMap<Box<[u8]>, NodeId>,
+    words: KeyMap<NodeId>,
     star: Option<NodeId>,
     hash: Option<NodeId>,
     destinations: Destinations,
@@ -29,8 +29,8 @@ impl Node {
         match (word, child) {
             (b"*", _) => self.star = child,
             (b"#", _) => self.hash = child,
-            (_, Some(child)) => drop(self.words.insert(word.into(), child)),
-            (_, None) => drop(self.words.remove(word)),
+            (_, Some(child)) => self.words.insert(word, child),
+            (_, None) => self.words.remove(word),
         }
     }
 
@@ -112,9 +112,8 @@ impl Trie {
         for word in words(key) {
             std::mem::swap(&mut scratch.current, &mut scratch.next);
             scratch.next.clear();
-            scratch.current.extend(scratch.lasting.iter().copied());
-            if scratch.current.is_empty() {
-                return;
+            if !scratch.lasting.is_empty() {
+                scratch.current.extend_from_slice(&scratch.lasting);
             }
             for index in 0..scratch.current.len() {
                 let node = &self.nodes[scratch.current[index] as usize];
@@ -124,6 +123,9 @@ impl Trie {
                 if let Some(child) = node.star {
                     self.enter(child, scratch, found);
                 }
+            }
+            if scratch.next.is_empty() && scratch.lasting.is_empty() {
+                return;
             }
         }
         for &id in &scratch.next {

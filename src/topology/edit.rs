@@ -49,7 +49,7 @@ impl Topology {
 
     pub(super) fn add_exchange(&mut self, definition: Arc<ExchangeDefinition>) {
         let id = self.exchanges.vacant_key() as ExchangeId;
-        self.vhosts[definition.vhost as usize].exchanges.insert(definition.name.clone(), id);
+        self.vhosts[definition.vhost as usize].exchanges.insert(&definition.name, id);
         let (router, (outgoing, incoming)) = (Router::new(definition.kind), Default::default());
         self.exchanges.insert(Exchange { definition, router, outgoing, incoming });
     }
@@ -69,7 +69,7 @@ impl Topology {
 
     fn add_queue(&mut self, id: QueueId, definition: Arc<QueueDefinition>) {
         self.queue_serial += 1;
-        self.vhosts[definition.vhost as usize].queues.insert(definition.name.clone(), id);
+        self.vhosts[definition.vhost as usize].queues.insert(&definition.name, id);
         match definition.owner {
             Some(owner) => drop(self.exclusive_queues.entry(owner).or_default().insert(id)),
             None => self.shared_queue_counts[usize::from(id.shard)] += 1,

@@ -18,7 +18,7 @@ use slab::Slab;
 use crate::{
     connection::{Client, VhostId},
     queue::ConnectionId,
-    routing::{ExchangeId, ExchangeKind, HashMap, QueueId, Router},
+    routing::{ExchangeId, ExchangeKind, HashMap, KeyMap, QueueId, Router},
     wire::{Name, ReplyCode, Resource, Result, TableBuf},
 };
 pub use command::Command;
@@ -55,8 +55,8 @@ pub struct Topology {
 
 struct Vhost {
     name: Name,
-    exchanges: HashMap<Name, ExchangeId>,
-    queues: HashMap<Name, QueueId>,
+    exchanges: KeyMap<ExchangeId>,
+    queues: KeyMap<QueueId>,
 }
 
 type Bindings = BTreeSet<Arc<Binding>>;

@@ -29,6 +29,11 @@ impl<'a> Reader<'a> {
     }
 
     #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    #[inline]
     pub fn read<T: Field<'a>>(&mut self) -> Result<T> {
         T::read(self)
     }

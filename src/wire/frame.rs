@@ -97,6 +97,11 @@ pub fn payload_len(frame: &[u8]) -> usize {
     u32::from_be_bytes(frame[3..HEADER_LEN].try_into().expect("four bytes")) as usize
 }
 
+#[inline]
+pub fn set_payload_len(frame: &mut [u8], len: usize) {
+    frame[3..HEADER_LEN].copy_from_slice(&(len as u32).to_be_bytes());
+}
+
 /// Appends a frame around whatever `payload` appends.
 #[inline]
 pub(super) fn wrap(

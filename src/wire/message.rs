@@ -2,10 +2,13 @@
 //! empty, exactly one body frame. The broker stores messages in this form, so publishing
 //! re-encodes nothing and delivering is mostly one copy.
 
+use std::ops::Range;
+
 use super::{
-    ContentHeader, Frame, FrameKind, MethodId, Result,
+    ContentHeader, FrameKind, MethodId, Result,
     codec::Reader,
     frame::{self, HEADER_LEN, OVERHEAD},
+    same_bytes,
 };
 
 /// Where the exchange name starts in a `basic.publish` frame: after the id and a reserved field.
@@ -42,34 +45,34 @@ impl<'a> Message<'a> {
     /// Looks for a whole message that starts with `method`. It checks the framing, not the fields.
     #[inline(always)]
     pub fn scan(input: &'a [u8], method: MethodId, frame_max: usize) -> Scan<'a> {
-        let frame_at = |at: usize, kind| match Frame::parse(&input[at..], frame_max) {
-            Ok(Some(frame)) if frame.kind == kind && frame.channel == frame::channel(input) => {
-                Ok(frame.payload)
-            }
-            Ok(None) => Err(Scan::Partial),
-            _ => Err(Scan::Other),
-        };
-        let whole = || {
-            let payload = frame_at(0, FrameKind::Method)?;
-            if MethodId::of(payload) != method {
+        match Self::scan_whole(input, method, frame_max) {
+            Ok(message) => Scan::Whole(message),
+            Err(scan) => scan,
+        }
+    }
+
+    #[inline(always)]
+    fn scan_whole(input: &'a [u8], method: MethodId, frame_max: usize) -> Result<Self, Scan<'a>> {
+        let channel = frame::channel(input.get(..HEADER_LEN).ok_or(Scan::Partial)?);
+        let (payload, rest) = expect_frame(input, FrameKind::Method, channel, frame_max)?;
+        if MethodId::of(payload) != method {
+            return Err(Scan::Other);
+        }
+        let header_at = input.len() - rest.len();
+        let (header, mut rest) = expect_frame(rest, FrameKind::Header, channel, frame_max)?;
+        let body_at = input.len() - rest.len();
+        let size = ContentHeader::peek_body_size(header).ok_or(Scan::Other)?;
+        if size > frame_max as u64 {
+            return Err(Scan::Other);
+        }
+        if size > 0 {
+            let body;
+            (body, rest) = expect_frame(rest, FrameKind::Body, channel, frame_max)?;
+            if body.len() as u64 != size {
                 return Err(Scan::Other);
             }
-            let header_at = payload.len() + OVERHEAD;
-            let header = frame_at(header_at, FrameKind::Header)?;
-            let body_at = header_at + header.len() + OVERHEAD;
-            let len = match ContentHeader::peek_body_size(header) {
-                Some(0) => body_at,
-                Some(size)
-                    if size <= frame_max as u64
-                        && frame_at(body_at, FrameKind::Body)?.len() == size as usize =>
-                {
-                    body_at + size as usize + OVERHEAD
-                }
-                _ => return Err(Scan::Other),
-            };
-            Ok(Self { frames: &input[..len], header_at, body_at })
-        };
-        whole().map_or_else(|scan| scan, Scan::Whole)
+        }
+        Ok(Self { frames: &input[..input.len() - rest.len()], header_at, body_at })
     }
 
     /// The first of the messages in `frames`, which were checked when they were published.
@@ -87,19 +90,15 @@ impl<'a> Message<'a> {
 
     /// Each of the checked messages in `frames`.
     #[inline(always)]
-    pub fn each(mut frames: &'a [u8]) -> impl Iterator<Item = Self> {
-        std::iter::from_fn(move || {
-            let message = (!frames.is_empty()).then(|| Self::first(frames))?;
-            frames = &frames[message.size()..];
-            Some(message)
-        })
+    pub fn each(frames: &'a [u8]) -> impl Iterator<Item = Self> {
+        Messages(frames)
     }
 
     /// Whether `input` starts with a message that differs from this one in its body's bytes alone.
     #[inline(always)]
     pub fn has_twin_at(&self, input: &[u8]) -> bool {
         let head = &self.frames[..self.size().min(self.body_at + HEADER_LEN)];
-        input.get(self.size() - 1) == Some(&frame::END) && input.starts_with(head)
+        input.get(self.size() - 1) == Some(&frame::END) && same_bytes(&input[..head.len()], head)
     }
 
     #[inline(always)]
@@ -120,12 +119,6 @@ impl<'a> Message<'a> {
     #[inline(always)]
     pub fn header_payload(&self) -> &'a [u8] {
         &self.frames[self.header_at + HEADER_LEN..self.body_at - 1]
-    }
-
-    /// The header frame and the body frame.
-    #[inline(always)]
-    pub fn content_frames(&self) -> &'a [u8] {
-        &self.frames[self.header_at..]
     }
 
     /// Where the body starts within `frames`.
@@ -153,10 +146,53 @@ impl<'a> Message<'a> {
         reader.finish().map(|()| publish)
     }
 
-    /// The exchange and routing key of a checked message, encoded as every method carries them.
+    /// Where in `frames` a checked message has its exchange and routing key, which are encoded
+    /// as every method carries them.
     #[inline(always)]
-    pub fn encoded_names(&self) -> &'a [u8] {
+    pub fn names_range(&self) -> Range<usize> {
         // The flags and the frame's end marker follow them.
-        &self.frames[NAMES_AT..self.header_at - 2]
+        NAMES_AT..self.header_at - 2
+    }
+
+    /// Where the header frame starts within `frames`.
+    #[inline(always)]
+    pub fn header_offset(&self) -> usize {
+        self.header_at
+    }
+}
+
+/// The payload of the frame that starts `input`, if it is the one expected, and what follows it.
+#[inline(always)]
+fn expect_frame(
+    input: &[u8],
+    kind: FrameKind,
+    channel: u16,
+    frame_max: usize,
+) -> Result<(&[u8], &[u8]), Scan<'static>> {
+    let (header, rest) = input.split_first_chunk::<HEADER_LEN>().ok_or(Scan::Partial)?;
+    let len = frame::payload_len(header);
+    if header[0] != kind as u8 || frame::channel(header) != channel || len > frame_max {
+        return Err(Scan::Other);
+    }
+    match rest.split_at_checked(len) {
+        Some((payload, [frame::END, rest @ ..])) => Ok((payload, rest)),
+        Some((_, [_, ..])) => Err(Scan::Other),
+        _ => Err(Scan::Partial),
+    }
+}
+
+struct Messages<'a>(&'a [u8]);
+
+impl<'a> Iterator for Messages<'a> {
+    type Item = Message<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Message<'a>> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let message = Message::first(self.0);
+        self.0 = &self.0[message.size()..];
+        Some(message)
     }
 }

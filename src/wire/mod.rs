@@ -8,6 +8,7 @@ mod message;
 mod method;
 mod name;
 mod properties;
+mod short;
 mod table;
 
 pub use acks::SingleAcks;
@@ -18,7 +19,8 @@ pub use message::{Message, Publish, Scan};
 pub use method::{Method, MethodId};
 pub use name::{Name, Resource, Text};
 pub use properties::{ContentHeader, Properties};
-pub use table::{Array, MAX_NESTING, Table, TableBuf, Value};
+pub use short::{SHORT_LEN, append_start, same_bytes};
+pub use table::{Array, Entry, MAX_NESTING, Table, TableBuf, Value};
 
 /// The first bytes a client sends, and the answer to any other protocol.
 pub const PROTOCOL_HEADER: &[u8; 8] = b"AMQP\x00\x00\x09\x01";

@@ -145,28 +145,104 @@ impl fmt::Display for Value<'_> {
     }
 }
 
+/// The size of the value that starts `encoded`, if it is one of the commonest kind.
+#[inline(always)]
+fn string_size(encoded: &[u8]) -> Option<usize> {
+    let &[b'S', l0, l1, l2, l3] = encoded.first_chunk()? else { return None };
+    Some(5 + u32::from_be_bytes([l0, l1, l2, l3]) as usize)
+}
+
 /// Checks encoded values: a table's if they are `named`, else an array's.
+#[inline(always)]
 fn check(encoded: &[u8], named: bool, depth: usize) -> Result<()> {
-    if depth > MAX_NESTING {
-        let reason = format_args!("field table nested more than {MAX_NESTING} deep");
-        return Err(ReplyCode::SyntaxError.because(reason));
-    }
     let mut reader = Reader::new(encoded);
     while !reader.is_empty() {
         if named {
             reader.read::<&[u8]>()?;
         }
-        match Value::read(&mut reader)? {
-            Value::Table(table) => check(table.0, true, depth + 1)?,
-            Value::Array(array) => check(array.0, false, depth + 1)?,
-            _ => {}
-        }
+        let size = match string_size(reader.rest()) {
+            Some(size) => size,
+            None => check_value(reader.rest(), depth)?,
+        };
+        reader.take(size)?;
     }
     Ok(())
 }
 
+/// Checks the value that starts `encoded`, and returns its size.
+#[inline(never)]
+fn check_value(encoded: &[u8], depth: usize) -> Result<usize> {
+    let mut reader = Reader::new(encoded);
+    match Value::read(&mut reader)? {
+        Value::Table(_) | Value::Array(_) if depth == MAX_NESTING => {
+            let reason = format_args!("field table nested more than {MAX_NESTING} deep");
+            return Err(ReplyCode::SyntaxError.because(reason));
+        }
+        Value::Table(table) => check(table.0, true, depth + 1)?,
+        Value::Array(array) => check(array.0, false, depth + 1)?,
+        _ => {}
+    }
+    Ok(encoded.len() - reader.rest().len())
+}
+
+/// One name and value of a well-formed table, still encoded.
+#[derive(Clone, Copy)]
+pub struct Entry<'a>(&'a [u8]);
+
+impl<'a> Entry<'a> {
+    #[inline(always)]
+    pub fn encoded(self) -> &'a [u8] {
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn name(self) -> &'a [u8] {
+        &self.0[1..=self.0[0].into()]
+    }
+
+    pub fn value(self) -> Value<'a> {
+        Value::read(&mut Reader::new(self.encoded_value())).expect("the table was checked")
+    }
+
+    #[inline(always)]
+    pub fn is_string(self) -> bool {
+        string_size(self.encoded_value()).is_some()
+    }
+
+    /// Appends an entry.
+    pub fn encode(name: &[u8], value: Value<'_>, out: &mut Vec<u8>) {
+        Writer::new(out).write(&name);
+        value.encode(out);
+    }
+
+    #[inline(always)]
+    fn encoded_value(self) -> &'a [u8] {
+        &self.0[usize::from(self.0[0]) + 1..]
+    }
+}
+
+struct Entries<'a>(&'a [u8]);
+
+impl<'a> Iterator for Entries<'a> {
+    type Item = Entry<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Entry<'a>> {
+        let value_at = usize::from(*self.0.first()?) + 1;
+        let value = &self.0[value_at..];
+        let size = string_size(value).or_else(|| value_size(value))?;
+        self.0.split_off(..value_at + size).map(Entry)
+    }
+}
+
+#[inline(never)]
+fn value_size(encoded: &[u8]) -> Option<usize> {
+    let mut reader = Reader::new(encoded);
+    Value::read(&mut reader).ok().map(|_| encoded.len() - reader.rest().len())
+}
+
 /// A well-formed table, borrowed.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Table<'a>(&'a [u8]);
 
 impl<'a> Table<'a> {
@@ -176,19 +252,17 @@ impl<'a> Table<'a> {
         check(entries, true, 1).map(|()| Self(entries))
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn entries(self) -> impl Iterator<Item = Entry<'a>> {
+        Entries(self.0)
+    }
+
     pub fn iter(self) -> impl Iterator<Item = (&'a [u8], Value<'a>)> {
-        let mut reader = Reader::new(self.0);
-        std::iter::from_fn(move || {
-            if reader.is_empty() {
-                return None;
-            }
-            Some((reader.read().ok()?, Value::read(&mut reader).ok()?))
-        })
+        self.entries().map(|entry| (entry.name(), entry.value()))
     }
 
     pub fn get(self, key: &str) -> Option<Value<'a>> {
-        self.iter().find_map(|(name, value)| (name == key.as_bytes()).then_some(value))
+        self.entries().find(|entry| entry.name() == key.as_bytes()).map(Entry::value)
     }
 
     /// An owned copy with its entries in key order, so that equal tables have equal bytes.
@@ -218,7 +292,7 @@ impl fmt::Debug for Table<'_> {
 }
 
 /// A well-formed array, borrowed.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Array<'a>(&'a [u8]);
 
 impl<'a> Array<'a> {
@@ -248,8 +322,7 @@ impl<'a, K: AsRef<[u8]>> FromIterator<(K, Value<'a>)> for TableBuf {
     fn from_iter<I: IntoIterator<Item = (K, Value<'a>)>>(entries: I) -> Self {
         let mut encoded = Vec::new();
         for (name, value) in entries {
-            Writer::new(&mut encoded).write(&name.as_ref());
-            value.encode(&mut encoded);
+            Entry::encode(name.as_ref(), value, &mut encoded);
         }
         Self(encoded)
     }

@@ -7,7 +7,10 @@ use super::{Channel, Intake, Mode, Purpose};
 use crate::{
     connection::{Broker, limits::READ_BUFFER_BYTES, link::Cx},
     queue::{STAYING_WASTE, Span},
-    wire::{ContentHeader, Frame, Message, Method, MethodId, ReplyCode, Result, Scan, Text, frame},
+    wire::{
+        ContentHeader, Frame, Message, Method, MethodId, ReplyCode, Result, Scan, Text, frame,
+        same_bytes,
+    },
 };
 
 /// A streak of this size stays in the read buffer, which it then keeps alive.
@@ -63,8 +66,9 @@ impl Channel {
                     Scan::Other => break Ok(None),
                 };
             let (heading, twins) = match self.admit(&message, &input[last_method], cx) {
-                Ok((heading, true)) => (heading, twins(&message, rest)),
-                Ok((heading, false)) => (heading, Streak { len: message.size(), count: 1 }),
+                // In a stream that keeps changing its route, looking for twins would be wasted.
+                Ok((Heading::Same, true)) => (Heading::Same, twins(&message, rest)),
+                Ok((heading, _)) => (heading, Streak { len: message.size(), count: 1 }),
                 Err(error) => break Err(error),
             };
             let method_len = message.method_payload().len();
@@ -124,7 +128,7 @@ impl Channel {
         }
         let (current, next) = &mut cx.env.routes;
         let mut heading = Heading::Same;
-        if current.read_headers || message.method_payload() != last_method {
+        if current.read_headers || !same_bytes(message.method_payload(), last_method) {
             cx.env.broker.route(client, &publish, properties.headers.unwrap_or_default(), next)?;
             if next.queues == current.queues {
                 current.read_headers = next.read_headers;
