@@ -140,7 +140,6 @@ impl Topology {
         self.find_queue(client, name)?.ok_or_else(missing)
     }
 
-    #[inline(always)]
     pub(super) fn existing_exchange(&self, name: &[u8], client: &Client) -> Result<ExchangeId> {
         let missing = || Resource::exchange(name, &client.vhost_name).not_found();
         self.vhost(client).exchanges.get(name).copied().ok_or_else(missing)

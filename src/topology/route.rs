@@ -1,16 +1,18 @@
 //! Follows a message through exchanges to its queues.
 
-use super::Topology;
+use super::{Exchange, Topology};
 use crate::{
     connection::{Client, Route},
     routing::{Destination, ExchangeId, ExchangeKind, Scratch},
-    wire::{Publish, ReplyCode, Resource, Result, Table},
+    wire::{Publish, ReplyCode, Resource, Result, Table, same_bytes},
 };
 
 /// Working space that routing reuses, so that it allocates nothing.
 #[derive(Default)]
 pub struct Walk {
     scratch: Scratch,
+    /// Where the last message was published. Trying it first is faster than hashing the name.
+    last_first: ExchangeId,
     pending: Vec<ExchangeId>,
     /// For each exchange, the last pass that reached it through another. This ends cycles.
     reached: Vec<u64>,
@@ -34,8 +36,7 @@ impl Topology {
             queues.extend(self.vhost(client).queues.get(publish.routing_key));
             return Ok(());
         }
-        let first = self.existing_exchange(publish.exchange, client)?;
-        let mut exchange = &self.exchanges[first as usize];
+        let mut exchange = self.first_exchange(publish.exchange, client, walk)?;
         if exchange.definition.internal {
             let exchange = Resource::exchange(publish.exchange, &client.vhost_name);
             let reason = format_args!("cannot publish to internal {exchange}");
@@ -56,6 +57,18 @@ impl Topology {
             queues.dedup();
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn first_exchange(&self, name: &[u8], client: &Client, walk: &mut Walk) -> Result<&Exchange> {
+        if let Some(last) = self.exchanges.get(walk.last_first as usize)
+            && last.definition.vhost == client.vhost
+            && same_bytes(&last.definition.name, name)
+        {
+            return Ok(last);
+        }
+        walk.last_first = self.existing_exchange(name, client)?;
+        Ok(&self.exchanges[walk.last_first as usize])
     }
 }
 
