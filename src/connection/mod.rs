@@ -55,7 +55,9 @@ enum Phase {
         farewell: Farewell,
         is_deleting: bool,
     },
-    AwaitingCloseOk,
+    /// Our close or close-ok has been sent. As with RabbitMQ it is the client that hangs up, since
+    /// some report an error if the broker does so first.
+    Parting,
     /// Nothing more will be sent. Input is dropped until the peer hangs up, since closing a
     /// socket with unread input would reset it and could lose our last frames.
     Lingering,
@@ -95,9 +97,8 @@ impl Connection {
     #[inline]
     pub fn wants_input(&self) -> bool {
         match self.phase {
-            Phase::Open => self.link.can_read(),
             Phase::Ending { .. } | Phase::Closed => false,
-            _ => true,
+            _ => self.link.can_read(),
         }
     }
 
@@ -259,7 +260,7 @@ impl Connection {
         frame: &Frame<'_>,
         env: &mut Env<impl Broker>,
     ) -> Result<(), Fault> {
-        let is_closing = matches!(self.phase, Phase::AwaitingCloseOk);
+        let is_closing = matches!(self.phase, Phase::Parting);
         match (frame.kind, frame.channel) {
             (FrameKind::Method, 0) => {}
             (FrameKind::Heartbeat, 0) => return Ok(()),
@@ -269,9 +270,12 @@ impl Connection {
         }
         let id = MethodId::of(frame.payload);
         match (Method::decode(frame.payload).during(id)?, &self.phase) {
+            (Method::ConnectionClose { .. }, Phase::Parting) => {
+                self.link.output.method(0, &Method::ConnectionCloseOk);
+            }
             (Method::ConnectionClose { .. }, _) => self.end(Farewell::CloseOk, env),
-            (Method::ConnectionCloseOk, Phase::AwaitingCloseOk) => self.phase = Phase::Closed,
-            (_, Phase::AwaitingCloseOk) => {}
+            (Method::ConnectionCloseOk, Phase::Parting) => self.phase = Phase::Closed,
+            (_, Phase::Parting) => {}
             (method, &Phase::Handshake(step)) => {
                 let cx = &mut Cx { link: &mut self.link, env };
                 match handshake::advance(step, &method, cx).map_err(|error| blame(error, id))? {
@@ -312,7 +316,7 @@ impl Connection {
         match self.phase {
             Phase::Ending { .. } => self.channels.end_all(&mut Cx { link: &mut self.link, env }),
             // The stream has lost its framing, so the peer's answer cannot be found in it.
-            Phase::AwaitingCloseOk => self.phase = Phase::Lingering,
+            Phase::Parting => self.phase = Phase::Lingering,
             _ => {
                 tracing::warn!(peer = %self.peer, reason = ?fault.error.reply_text(), "closing connection");
                 self.end(Farewell::Close(fault), env);
@@ -339,18 +343,12 @@ impl Connection {
             }
             return;
         }
-        let next = match farewell {
-            Farewell::None => Phase::Closed,
-            Farewell::CloseOk => {
-                self.link.output.method(0, &Method::ConnectionCloseOk);
-                Phase::Lingering
-            }
-            Farewell::Close(fault) => {
-                fault.send(0, &mut self.link.output);
-                Phase::AwaitingCloseOk
-            }
-        };
-        self.wind_down(next, env.now);
+        match farewell {
+            Farewell::None => return self.phase = Phase::Closed,
+            Farewell::CloseOk => self.link.output.method(0, &Method::ConnectionCloseOk),
+            Farewell::Close(fault) => fault.send(0, &mut self.link.output),
+        }
+        self.wind_down(Phase::Parting, env.now);
     }
 
     fn wind_down(&mut self, phase: Phase, now: Nanos) {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use crate::support::*;
 
 broker_tests!(
+    repeated_close_is_answered_again,
     start_offers_mechanisms_and_capabilities,
     tune_proposes_the_default_limits,
     amqplain_logs_in,
@@ -189,4 +190,10 @@ fn methods_after_a_connection_error_are_ignored(broker: &Broker) {
     raw.expect_close("connection 540 ...");
     raw.expect_hang_up();
     assert!(!broker.raw().has_queue(&queue));
+}
+
+fn repeated_close_is_answered_again(broker: &Broker) {
+    let mut raw = broker.raw();
+    raw.close();
+    raw.close();
 }

@@ -3,6 +3,7 @@
 use crate::support::*;
 
 broker_tests!(
+    own_delete_is_answered_before_the_cancel_it_causes,
     consume_ok_precedes_the_backlog,
     generated_tags_are_distinct,
     tag_is_unique_within_its_channel,
@@ -173,4 +174,12 @@ fn get_reports_the_origin_and_what_is_left(broker: &Broker) {
         assert_eq!(raw.send(get(&queues[0])).expect::<basic::GetOk>(), expected);
     }
     raw.send(get(&queues[0])).expect::<basic::GetEmpty>();
+}
+
+fn own_delete_is_answered_before_the_cancel_it_causes(broker: &Broker) {
+    let mut raw = broker.raw();
+    let queue = broker.queue(&mut raw);
+    let tag = raw.subscribe(consume(&queue));
+    raw.send(delete_queue(&queue)).expect::<queue::DeleteOk>();
+    assert_eq!(raw.expect::<basic::Cancel>().consumer_tag.as_str(), tag);
 }

@@ -173,7 +173,17 @@ impl Channel {
             && !subscription.is_stopping
             && cx.link.cancel_notify
         {
-            self.reply(&Method::BasicCancel { consumer_tag: &subscription.tag, no_wait: true }, cx);
+            self.dropped_tags.push(subscription.tag);
+            self.announce_dropped(cx);
+        }
+    }
+
+    /// As in RabbitMQ, the answer to a pending method goes first: it may be the queue's delete.
+    pub(super) fn announce_dropped(&mut self, cx: &mut Cx<impl Broker>) {
+        if matches!(self.state, State::Ready) {
+            for tag in std::mem::take(&mut self.dropped_tags) {
+                self.reply(&Method::BasicCancel { consumer_tag: &tag, no_wait: true }, cx);
+            }
         }
     }
 

@@ -39,6 +39,8 @@ pub(super) struct Channel {
     assembly: Option<Assembly>,
     fences: Fences<Purpose>,
     subscriptions: Subscriptions,
+    /// Consumers whose queue has gone, of which the client is yet to be told.
+    dropped_tags: Vec<Name>,
     unacked: Unacked,
     /// Messages that arrived when it was too late to deliver them.
     undelivered: Vec<(Source, Taken)>,
@@ -100,6 +102,7 @@ impl Channel {
             assembly: None,
             fences: Fences::default(),
             subscriptions: Subscriptions::default(),
+            dropped_tags: Vec::new(),
             unacked: Unacked::default(),
             undelivered: Vec::new(),
             next_delivery_tag: 1,
@@ -268,7 +271,7 @@ impl Channel {
         };
         match next {
             Ok(Some(awaits)) => self.wait(method, no_wait, awaits),
-            Ok(None) => {}
+            Ok(None) => self.announce_dropped(cx),
             Err(error) => self.close(Farewell::Close(Fault { error, method }), cx),
         }
     }
