@@ -23,8 +23,7 @@ pub struct Link {
     filled: usize,
     pub output: Vec<u8>,
     written: usize,
-    /// The producer that goes first in the next batch.
-    first_producer: usize,
+    next_producer: usize,
 }
 
 impl Link {
@@ -40,37 +39,41 @@ impl Link {
             filled: 0,
             output: Vec::new(),
             written: 0,
-            first_producer: 0,
+            next_producer: 0,
         })
     }
 
-    /// Reads once and writes once.
-    pub fn step(&mut self, clock: &Clock, books: &mut Books) -> Result<()> {
+    /// Reads once, and lets the consumers answer.
+    pub fn receive(&mut self, clock: &Clock, books: &mut Books) -> Result<()> {
         if self.can_read() {
             self.read(clock, books)?;
         }
-        let (producers, consumers) = (&mut self.inbox.producers, &mut self.inbox.consumers);
+        let consumers = &mut self.inbox.consumers;
         if consumers.iter().any(|consumer| !consumer.backlog.is_empty()) {
             let now = clock.now();
             consumers.iter_mut().try_for_each(|it| it.work(now, &mut self.output, books))?;
         }
-        if self.output.is_empty() && !producers.is_empty() && books.has_room() {
-            let (now, count) = (clock.now(), producers.len());
-            for turn in 0..count {
-                let budget = self.output.len() + BATCH_BYTES / count;
-                producers[(self.first_producer + turn) % count].fill(
-                    &mut self.output,
-                    budget,
-                    now,
-                    books,
-                );
+        self.write()
+    }
+
+    /// Gives each producer a turn, unless the last batch is still being written.
+    pub fn publish(&mut self, clock: &Clock, books: &mut Books) -> Result<()> {
+        let producers = &mut self.inbox.producers;
+        if producers.is_empty() || !self.output.is_empty() {
+            return Ok(());
+        }
+        let (now, count) = (clock.now(), producers.len());
+        for _ in 0..count {
+            if !books.has_room() {
+                break;
             }
-            self.first_producer += 1;
+            producers[self.next_producer].fill(&mut self.output, BATCH_BYTES / count, now, books);
+            self.next_producer = (self.next_producer + 1) % count;
         }
         self.write()
     }
 
-    /// When a step will have something to do, even if the socket stays as it is.
+    /// When it will have something to do, even if the socket stays as it is.
     pub fn next_due(&self, books: &Books) -> Option<Nanos> {
         if self.can_read() || (self.writable && !self.output.is_empty()) {
             return Some(0);

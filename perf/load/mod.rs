@@ -32,6 +32,8 @@ pub use stamp::STAMP_LEN;
 /// Unless a workload says otherwise, this many bytes of messages may be on their way.
 const IN_FLIGHT_BYTES: usize = 2 << 20;
 const LEAST_IN_FLIGHT: usize = 32;
+/// The window is dealt out in at least this many parts, so that it never runs dry.
+const LEAST_SHARES: usize = 8;
 /// How long the broker may owe something and send nothing, once the load has stopped.
 const PATIENCE: Nanos = 10 * SECOND;
 /// A poll cannot time out more finely than this, so shorter waits are spent spinning.
@@ -49,12 +51,14 @@ pub struct Books {
     ledger: Ledger,
     /// How many deliveries may be outstanding. 0 stops the producers.
     window: u64,
+    /// How much of the window a producer takes at a time. It waits until that much is free, so
+    /// that a full window neither shrinks the batches nor starves the later producers.
+    share: u64,
 }
 
 impl Books {
-    #[inline]
     fn has_room(&self) -> bool {
-        self.ledger.outstanding < self.window
+        self.window.saturating_sub(self.ledger.outstanding) >= self.share
     }
 }
 
@@ -65,6 +69,8 @@ pub struct Load {
     poll: Poll,
     events: Events,
     sampled_at: Nanos,
+    /// The link whose producers have the next turn.
+    next_link: usize,
     /// The connection that declared the topology, unless the target is a relay.
     pub admin: Option<Client>,
 }
@@ -83,9 +89,10 @@ impl Load {
             let interest = Interest::READABLE | Interest::WRITABLE;
             poll.registry().register(&mut link.socket, Token(index), interest)?;
         }
-        let books = Books { sample: Sample::default(), ledger, window: 0 };
+        let books = Books { sample: Sample::default(), ledger, window: 0, share: 1 };
         let events = Events::with_capacity(1024);
-        let mut load = Self { links, books, clock, poll, events, sampled_at: 0, admin };
+        let mut load =
+            Self { links, books, clock, poll, events, sampled_at: 0, next_link: 0, admin };
         load.skip();
         let are_subscribed = |link: &Link| link.inbox.awaited_subscriptions == 0;
         let is_ready = load.wait_for(|load| load.links.iter().all(are_subscribed))?;
@@ -103,10 +110,9 @@ impl Load {
             producer.starts_at = now + (stagger * index as f64) as Nanos;
         }
         let message_len = self.producers().next().map_or(1, Producer::message_len);
-        // Consumers that acknowledge in batches hold that many back.
-        let held = self.consumers().count() * workload.consuming.ack_every as usize;
-        let by_size = (IN_FLIGHT_BYTES / message_len).max(LEAST_IN_FLIGHT).max(held);
+        let by_size = (IN_FLIGHT_BYTES / message_len).max(LEAST_IN_FLIGHT);
         self.books.window = workload.in_flight.unwrap_or(by_size as u64);
+        self.books.share = (self.books.window / count.max(LEAST_SHARES) as u64).max(1);
     }
 
     /// Leaves the time since the last sample out of the next.
@@ -196,7 +202,14 @@ impl Load {
     fn run_until(&mut self, deadline: Nanos, is_over: impl Fn(&Self) -> bool) -> Result<()> {
         loop {
             for link in &mut self.links {
-                link.step(&self.clock, &mut self.books)?;
+                link.receive(&self.clock, &mut self.books)?;
+            }
+            for _ in 0..self.links.len() {
+                if !self.books.has_room() {
+                    break;
+                }
+                self.links[self.next_link].publish(&self.clock, &mut self.books)?;
+                self.next_link = (self.next_link + 1) % self.links.len();
             }
             let now = self.clock.now();
             if now >= deadline || is_over(self) {

@@ -98,10 +98,11 @@ impl Producer {
         (self.allowance() > 0).then(|| self.due().unwrap_or(0))
     }
 
-    /// Appends the messages that are due, until `out` has `budget` bytes.
+    /// Appends the messages that are due, up to about `budget` bytes and one share of the window.
     pub fn fill(&mut self, out: &mut Vec<u8>, budget: usize, now: Nanos, books: &mut Books) {
         let (before, last) = (self.sent, self.sent.saturating_add(self.allowance()));
-        while self.sent < last && out.len() < budget && books.has_room() {
+        let (end, most_owed) = (out.len() + budget.max(1), books.ledger.outstanding + books.share);
+        while self.sent < last && out.len() < end && books.ledger.outstanding < most_owed {
             // A late message carries the time when it should have gone, so a stall is not hidden.
             let time = self.due().unwrap_or(now);
             if time > now {
