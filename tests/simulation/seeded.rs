@@ -1,0 +1,97 @@
+//! Turns a seed into a world: its size, who moves next, and how many bytes each move takes.
+
+use std::{env, ops::Range, panic};
+
+use rand::{prelude::*, rngs::Xoshiro256PlusPlus};
+
+use crate::in_process::world::{ClientId, Move, Schedule, World};
+
+/// A named generator, so that a seed means the same on every platform.
+pub type Dice = Xoshiro256PlusPlus;
+pub type Simulation = World<Seeded>;
+
+const SEEDS_VARIABLE: &str = "LEVERET_SEEDS";
+
+/// Runs `test` in a new world for each seed.
+pub fn simulate(usual_seed_count: u64, test: fn(&mut Simulation, &mut Dice)) {
+    for seed in chosen_seeds().unwrap_or(0..usual_seed_count) {
+        let outcome = panic::catch_unwind(|| {
+            let mut dice = Dice::seed_from_u64(seed);
+            let schedule = Seeded::new(Dice::from_rng(&mut dice));
+            test(&mut World::with_schedule(pick(&mut dice, &[1, 2, 2, 3, 4]), schedule), &mut dice);
+        });
+        assert!(outcome.is_ok(), "seed {seed} failed; replay it with {SEEDS_VARIABLE}={seed}");
+    }
+}
+
+fn chosen_seeds() -> Option<Range<u64>> {
+    let text = env::var(SEEDS_VARIABLE).ok()?;
+    let number = |text: &str| text.parse::<u64>().expect("a seed, or a range such as 0..5000");
+    Some(match text.split_once("..") {
+        Some((start, end)) => number(start)..number(end),
+        None => number(&text)..number(&text) + 1,
+    })
+}
+
+pub fn pick<T: Copy>(dice: &mut Dice, choices: &[T]) -> T {
+    *choices.choose(dice).expect("something to pick from")
+}
+
+/// From 1 to `most`, with every order of magnitude as likely as the next.
+pub fn magnitude(dice: &mut Dice, most: usize) -> usize {
+    let bound = most >> dice.random_range(0..=most.ilog2());
+    dice.random_range(bound.div_ceil(2)..=bound)
+}
+
+pub struct Seeded {
+    dice: Dice,
+    /// The most that any read or write moves.
+    pub most_bytes: usize,
+    /// A move that is not made, and for how many more steps. A starved shard's rings fill up,
+    /// and a starved reader's socket does.
+    starved: Option<(Move, usize)>,
+    steps_between_starvations: u32,
+}
+
+impl Seeded {
+    fn new(mut dice: Dice) -> Self {
+        let most_bytes = pick(&mut dice, &[1 << 7, 1 << 12, 1 << 16, 1 << 21]);
+        let steps_between_starvations = pick(&mut dice, &[10, 100, 1000]);
+        Self { dice, most_bytes, starved: None, steps_between_starvations }
+    }
+}
+
+impl Schedule for Seeded {
+    fn choose(&mut self, possible: &[Move]) -> Option<Move> {
+        let chosen = pick(&mut self.dice, possible);
+        match &mut self.starved {
+            None if self.dice.random_ratio(1, self.steps_between_starvations) => {
+                self.starved = Some((chosen, pick(&mut self.dice, &[10, 100, 1000])));
+            }
+            None => {}
+            Some((_, 0)) => self.starved = None,
+            Some((_, steps)) => *steps -= 1,
+        }
+        self.starved.is_none_or(|(starved, _)| starved != chosen).then_some(chosen)
+    }
+
+    fn byte_limit(&mut self) -> usize {
+        magnitude(&mut self.dice, self.most_bytes)
+    }
+}
+
+impl Simulation {
+    pub fn any_shard(&self, dice: &mut Dice) -> usize {
+        dice.random_range(0..self.shards.len())
+    }
+
+    pub fn connect_anywhere(&mut self, dice: &mut Dice) -> ClientId {
+        self.connect(self.any_shard(dice))
+    }
+
+    /// Mostly small, and otherwise up to what the schedule moves in a few steps.
+    pub fn any_body_len(&self, dice: &mut Dice) -> usize {
+        let most = (4 * self.schedule.most_bytes).min(400_000);
+        if dice.random_ratio(1, 6) { magnitude(dice, most) } else { pick(dice, &[0, 16, 16, 100]) }
+    }
+}
