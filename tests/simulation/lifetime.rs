@@ -97,7 +97,8 @@ fn a_client_that_stays_after_close_ok_is_dropped() {
         let client = world.connect_anywhere(dice);
         world[client].send(0, CLOSE_CONNECTION);
         world.expect(client, "connection.close_ok");
-        assert!(world[client].remote.is_finished());
+        world.settle();
+        assert!(!world[client].remote.is_finished(), "the client hangs up first");
         assert_dropped_after(world, client, CLOSE_TIMEOUT);
     });
 }
