@@ -25,6 +25,15 @@ const EQUAL_VALUES: [&[Value]; 7] = [
     &[Value::Timestamp(1)],
 ];
 const VOID_GROUP: usize = 0;
+/// Pairs that differ in one byte, since short and long keys are stored and compared differently.
+const LONG_WORDS: [&str; 6] = [
+    "aaaaaaaaaaaa",
+    "aaaaaaaaaaab",
+    "aaaaaaaaaaaaaaaaaaaaaaa",
+    "aaaaaaaaaaabaaaaaaaaaaa",
+    "aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa",
+    "aaaaaaaaaaaaaaaaaaaabaaaaaaaaaaaaaaaaaaa",
+];
 
 /// What a binding and a message both have. A header is a group of values and one of its members.
 #[derive(Clone, Debug, Default)]
@@ -47,15 +56,16 @@ impl Terms {
 }
 
 fn key_terms() -> impl Strategy<Value = Terms> + Clone {
-    collection::vec(select(&["a", "a", "b", "", "*", "#", "#", "a*"][..]), 0..6)
+    let short = select(&["a", "a", "b", "", "*", "#", "#", "a*"][..]);
+    collection::vec(prop_oneof![4 => short, 1 => select(&LONG_WORDS[..])], 0..6)
         .prop_filter("one empty word is the same key as none", |words| words != &[""])
         .prop_map(|words| Terms { words, ..Terms::default() })
 }
 
 fn header_terms() -> impl Strategy<Value = Terms> + Clone {
     let group = prop_oneof![0..2usize, 0..EQUAL_VALUES.len()];
-    let headers =
-        collection::btree_map(select(&["a", "b", "c", "x-d"][..]), (group, any::<Index>()), 0..4);
+    let name = prop_oneof![4 => select(&["a", "b", "c", "x-d"][..]), 1 => select(&LONG_WORDS[..])];
+    let headers = collection::btree_map(name, (group, any::<Index>()), 0..4);
     let x_match = proptest::option::of(select(&["all", "any", "all-with-x", "any-with-x"][..]));
     (headers, x_match).prop_map(|(headers, x_match)| Terms { headers, x_match, words: Vec::new() })
 }
