@@ -8,10 +8,13 @@ use crate::connection::limits::READ_BUFFER_BYTES;
 const LEAST_READ_BYTES: usize = READ_BUFFER_BYTES / 2;
 /// What the spare output buffers may keep allocated, together.
 const SPARE_OUTPUT_BYTES: usize = 8 << 20;
+const MAX_RETIRED_INPUTS: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Buffers {
     input: BytesMut,
+    /// Earlier inputs, oldest first. Each serves again once its messages have gone.
+    retired: Vec<BytesMut>,
     outputs: Vec<Vec<u8>>,
     output_bytes: usize,
 }
@@ -24,10 +27,22 @@ impl Buffers {
         self.input.clear();
         let wanted = READ_BUFFER_BYTES.max(unread.len() + LEAST_READ_BYTES);
         if !self.input.try_reclaim(wanted) {
-            self.input = BytesMut::with_capacity(wanted);
+            self.replace_input(wanted);
         }
         self.input.extend_from_slice(unread);
         &mut self.input
+    }
+
+    fn replace_input(&mut self, wanted: usize) {
+        let free = self.retired.iter_mut().position(|buffer| buffer.try_reclaim(wanted));
+        let next = match free {
+            Some(at) => self.retired.remove(at),
+            None => BytesMut::with_capacity(wanted),
+        };
+        if self.retired.len() == MAX_RETIRED_INPUTS {
+            self.retired.remove(0);
+        }
+        self.retired.push(std::mem::replace(&mut self.input, next));
     }
 
     #[inline]
