@@ -31,4 +31,4 @@ pub const CONSUMER_WINDOW_BYTES: (usize, usize) = (16 * KIB, 512 * KIB);
 pub const REFILL_BELOW_BYTES: usize = 64 * KIB;
 
 /// The size of the buffers that sockets are read into, which is also a socket's budget per turn.
-pub const READ_BUFFER_BYTES: usize = 256 * KIB;
+pub const READ_BUFFER_BYTES: usize = 512 * KIB;
