@@ -4,6 +4,7 @@ use std::{ffi::OsString, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::{ArgAction, Args, ValueEnum, value_parser};
+use indexmap::IndexSet;
 use leveret::wire::{TableBuf, Value};
 
 use crate::{
@@ -178,7 +179,7 @@ impl Options {
             None if self.queue.is_empty() => {
                 (0..consumer_count).map(|index| format!("{run}-{index}")).collect()
             }
-            None => self.queue.clone(),
+            None => IndexSet::<_>::from_iter(self.queue.clone()).into_iter().collect(),
         };
         let exchange = self.exchange.clone().unwrap_or_else(|| self.kind.clone());
         let (queues, addresses) = self.routes(names, &exchange, &run);
@@ -189,7 +190,7 @@ impl Options {
             match (&self.queue_pattern, self.queue.len()) {
                 (Some(_), _) => vec![connection % queues.len()],
                 (None, 0) => vec![connection * usize::from(self.consumer_channel_count) + channel],
-                (None, count) => (0..count).collect(),
+                (None, _) => (0..queues.len()).collect(),
             }
         };
         Ok(Workload {

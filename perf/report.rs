@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -45,13 +45,14 @@ pub fn run(options: &Options) -> Result<()> {
     let (is_interrupted, mut out) = (interruption()?, io::stdout());
     let prefix = options.id.as_ref().map_or(String::new(), |id| format!("id: {id}, "));
     let (mut total, mut samples, mut stalled) = (Sample::default(), Vec::new(), Duration::ZERO);
-    while let Some(left) = options.duration.unwrap_or(Duration::MAX).checked_sub(total.elapsed)
-        && !(load.is_done() || stalled >= STALL || is_interrupted.load(Ordering::Relaxed))
-    {
+    let mut left = options.duration.unwrap_or(Duration::MAX);
+    while !left.is_zero() {
         let sample = load.run_for(options.interval.min(left))?;
         total.add(&sample);
         let is_stalled = sample.received + sample.confirmed == 0 && load.is_waiting();
         stalled = if is_stalled { stalled + sample.elapsed } else { Duration::ZERO };
+        let is_over = load.is_done() || stalled >= STALL || is_interrupted.load(Ordering::Relaxed);
+        left = if is_over { Duration::ZERO } else { left.saturating_sub(sample.elapsed) };
         if options.json {
             samples.push(to_json(&sample));
         } else {
@@ -68,7 +69,9 @@ pub fn run(options: &Options) -> Result<()> {
     } else {
         summarise(&total, &verdict, &mut out)?;
     }
-    verdict.check()
+    verdict.check()?;
+    ensure!(stalled < STALL, "the broker sent nothing for {STALL:?}");
+    Ok(())
 }
 
 /// Each count, and whether it is worth showing at zero.

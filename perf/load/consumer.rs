@@ -168,14 +168,15 @@ impl Consumer {
             }
         }
         if self.has_received_all() {
-            self.leave(out);
+            self.leave(out, books);
         }
         Ok(())
     }
 
     /// Closes the channel, so that other consumers get what this one was sent beyond its count.
     #[cold]
-    fn leave(&mut self, out: &mut Vec<u8>) {
+    fn leave(&mut self, out: &mut Vec<u8>, books: &mut Books) {
+        self.subscriptions.iter().for_each(|it| books.ledger.consumer_left(it.queue));
         self.retire(out);
         Method::ChannelClose { reply_code: 200, reply_text: b"OK", class_id: 0, method_id: 0 }
             .encode(self.channel, out);

@@ -5,7 +5,7 @@ use leveret::queue::Nanos;
 use serde::Serialize;
 
 use super::stamp::Stamp;
-use crate::workload::Workload;
+use crate::workload::{self, Workload};
 
 /// How many messages, and a sum that a loss and a duplicate together would still upset.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -30,10 +30,16 @@ struct Group {
     copies: u64,
 }
 
+#[derive(Clone, Default)]
+struct Queue {
+    group: usize,
+    consumers: usize,
+    received: Total,
+}
+
 pub struct Ledger {
     groups: Vec<Group>,
-    /// For each queue with a consumer, its group and what it has delivered.
-    queues: Vec<Option<(usize, Total)>>,
+    queues: Vec<Queue>,
     /// Producers are numbered from a random start, so that another run's messages can be told.
     pub first_producer: u16,
     pub producer_count: usize,
@@ -68,12 +74,12 @@ impl Verdict {
 impl Ledger {
     pub fn new(workload: &Workload, started: Nanos) -> Self {
         let mut groups = vec![Group::default(); workload.queues.len() + 1];
-        let mut queues = vec![None; workload.queues.len()];
-        for &queue in workload.consumers.iter().flatten().flatten() {
-            let group = workload.queues[queue].group;
-            if queues[queue].replace((group, Total::default())).is_none() {
-                groups[group].copies += 1;
-            }
+        let queue = |it: &workload::Queue| Queue { group: it.group, ..Queue::default() };
+        let mut queues: Vec<_> = workload.queues.iter().map(queue).collect();
+        for &index in workload.consumers.iter().flatten().flatten() {
+            let queue = &mut queues[index];
+            groups[queue.group].copies += u64::from(queue.consumers == 0);
+            queue.consumers += 1;
         }
         Self {
             groups,
@@ -101,11 +107,11 @@ impl Ledger {
         let index = |stamp: Stamp| usize::from(stamp.producer.wrapping_sub(self.first_producer));
         let ours =
             |&stamp: &Stamp| index(stamp) < self.producer_count && stamp.time >= self.started;
-        let (Some(stamp), Some((_, total))) = (stamp.filter(ours), &mut self.queues[queue]) else {
+        let Some(stamp) = stamp.filter(ours) else {
             self.foreign += 1;
             return;
         };
-        total.add(stamp);
+        self.queues[queue].received.add(stamp);
         self.outstanding = self.outstanding.saturating_sub(1);
         if let Some(next) = next.map(|next| &mut next[index(stamp)]) {
             self.out_of_order += u64::from(stamp.sequence.wrapping_sub(*next).cast_signed() < 0);
@@ -113,16 +119,30 @@ impl Ledger {
         }
     }
 
+    /// Once a queue has no consumer, nothing more is owed from it.
+    pub fn consumer_left(&mut self, queue: usize) {
+        let queue = &mut self.queues[queue];
+        queue.consumers -= 1;
+        if queue.consumers == 0 {
+            let group = &mut self.groups[queue.group];
+            group.copies -= 1;
+            let owed = group.sent.count.saturating_sub(queue.received.count);
+            self.outstanding = self.outstanding.saturating_sub(owed);
+        }
+    }
+
     /// `is_complete` says whether the consumers were given the time to receive everything.
     pub fn verdict(&self, is_complete: bool) -> Verdict {
         let (mut lost, mut duplicated) = (0, 0);
-        for &(group, received) in self.queues.iter().flatten() {
+        for &Queue { group, consumers, received } in &self.queues {
             let sent = self.groups[group].sent;
             let swapped = u64::from(sent.count == received.count && sent != received);
-            lost += sent.count.saturating_sub(received.count) + swapped;
+            if consumers > 0 {
+                lost += sent.count.saturating_sub(received.count) + swapped;
+            }
             duplicated += received.count.saturating_sub(sent.count) + swapped;
         }
-        let is_checked = is_complete && self.queues.iter().any(Option::is_some);
+        let is_checked = is_complete && self.queues.iter().any(|queue| queue.consumers > 0);
         Verdict {
             lost: (is_checked && self.producer_count > 0).then_some(lost),
             duplicated,

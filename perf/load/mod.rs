@@ -152,8 +152,7 @@ impl Load {
         }
         let has_left = |load: &Self| load.consumers().any(Consumer::has_received_all);
         self.wait_for(|load| has_left(load) || load.is_settled())?;
-        let is_complete = !has_left(self) || self.books.ledger.outstanding == 0;
-        let verdict = self.books.ledger.verdict(is_complete);
+        let verdict = self.books.ledger.verdict(!has_left(self));
         if self.admin.is_some() {
             for link in &mut self.links {
                 link.inbox.consumers.iter_mut().for_each(|it| it.retire(&mut link.output));

@@ -1,5 +1,7 @@
 //! A connection's channels: deals frames to them, and parks the frames of those that wait.
 
+use std::collections::BTreeSet;
+
 use bytes::{Buf, BytesMut};
 
 use super::{
@@ -14,8 +16,8 @@ pub(super) struct Channels {
     by_number: Vec<Option<Box<Channel>>>,
     len: usize,
     pub max: u16,
-    /// Channels whose parked frames wait for credit.
-    stalled: Vec<u16>,
+    /// Channels whose parked frames wait for credit, or for the client to read.
+    stalled: BTreeSet<u16>,
 }
 
 impl Channels {
@@ -76,8 +78,12 @@ impl Channels {
         self.resume(number, cx)
     }
 
-    /// Goes on with the channels that were short of credit. On a fault the connection ends,
-    /// which resumes the rest.
+    #[inline]
+    pub fn has_stalled(&self) -> bool {
+        !self.stalled.is_empty()
+    }
+
+    /// On a fault the connection ends, which resumes the rest.
     pub fn resume_stalled(&mut self, cx: &mut Cx<impl Broker>) -> Result<(), Fault> {
         std::mem::take(&mut self.stalled).into_iter().try_for_each(|number| self.resume(number, cx))
     }
@@ -124,8 +130,8 @@ impl Channels {
                 if !channel.is_ready() {
                     break;
                 }
-                if !cx.link.credit.can_publish() {
-                    self.stalled.push(number);
+                if !cx.link.can_replay() {
+                    self.stalled.insert(number);
                     break;
                 }
             }

@@ -25,10 +25,10 @@ impl Heartbeat {
         (seconds > 0).then_some(Self { interval, next_check, heard_at: now, has_sent: false })
     }
 
-    /// A peer that we are not reading from cannot be blamed for its silence.
-    pub fn check(&mut self, now: Nanos, is_reading: bool) -> Verdict {
+    /// `is_excused` if the peer cannot be blamed for its silence since the last check.
+    pub fn check(&mut self, now: Nanos, is_excused: bool) -> Verdict {
         self.next_check = now + self.interval / 2;
-        if !is_reading {
+        if is_excused {
             self.heard_at = now;
         }
         if now - self.heard_at > 2 * self.interval {

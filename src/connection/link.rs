@@ -48,7 +48,19 @@ impl Link {
 
     #[inline]
     pub fn can_read(&self) -> bool {
-        self.credit.can_read() && self.output.reply_len() < MAX_REPLY_BACKLOG_BYTES
+        self.credit.can_read() && !self.is_backlogged()
+    }
+
+    /// Whether parked frames may be worked on.
+    #[inline]
+    pub fn can_replay(&self) -> bool {
+        self.credit.can_publish() && !self.is_backlogged()
+    }
+
+    /// Whether the client has left too many replies unread.
+    #[inline]
+    pub fn is_backlogged(&self) -> bool {
+        self.output.reply_len() >= MAX_REPLY_BACKLOG_BYTES
     }
 
     /// Each consumer's share of the delivery window.

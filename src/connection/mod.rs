@@ -107,6 +107,11 @@ impl Connection {
         matches!(self.phase, Phase::Lingering) && self.link.output.is_empty()
     }
 
+    /// Whether the peer is taken to have gone, so that output need not wait for it.
+    pub fn is_abandoned(&self) -> bool {
+        matches!(self.phase, Phase::Ending { farewell: Farewell::None, .. })
+    }
+
     pub fn is_closed(&self) -> bool {
         matches!(self.phase, Phase::Closed)
     }
@@ -116,7 +121,7 @@ impl Connection {
     pub fn deadline(&self) -> Option<Nanos> {
         match self.phase {
             Phase::Open => self.heartbeat.as_ref().map(|heartbeat| heartbeat.next_check),
-            Phase::Ending { .. } | Phase::Closed => None,
+            Phase::Ending { farewell: Farewell::None, .. } | Phase::Closed => None,
             _ => Some(self.timeout_at),
         }
     }
@@ -150,11 +155,7 @@ impl Connection {
             }
             (_, event) => self.channels.handle(channel, event, cx),
         };
-        if let Err(fault) = result {
-            self.fail(fault, env);
-        }
-        self.raise_fences(env);
-        self.continue_ending(env);
+        self.conclude(result, env);
     }
 
     /// To be called after `len` bytes of the output were written or thrown away.
@@ -165,8 +166,12 @@ impl Connection {
         }
     }
 
-    /// Gives consumers new credit if the socket keeps up.
+    /// Goes on with whatever waited for the socket to keep up.
     pub fn refill(&mut self, env: &mut Env<impl Broker>) {
+        if self.channels.has_stalled() && self.link.can_replay() {
+            let result = self.channels.resume_stalled(&mut Cx { link: &mut self.link, env });
+            self.conclude(result, env);
+        }
         if self.link.output.len() < REFILL_BELOW_BYTES {
             let window = self.link.consumer_window();
             for (number, subscription) in self.link.thirsty.drain(..) {
@@ -181,9 +186,12 @@ impl Connection {
         if self.deadline().is_none_or(|deadline| env.now < deadline) {
             return;
         }
-        let is_reading = self.wants_input();
+        // A peer that we do not read cannot be heard. If that is because it does not read us,
+        // it has to show life by taking some of the output.
+        let has_taken_output = self.heartbeat.as_ref().is_some_and(|it| it.has_sent);
+        let is_excused = !self.wants_input() && (!self.link.is_backlogged() || has_taken_output);
         match (&self.phase, &mut self.heartbeat) {
-            (Phase::Open, Some(heartbeat)) => match heartbeat.check(env.now, is_reading) {
+            (Phase::Open, Some(heartbeat)) => match heartbeat.check(env.now, is_excused) {
                 Verdict::Send if self.link.output.is_empty() => {
                     self.link.output.raw(&frame::HEARTBEAT)
                 }
@@ -300,6 +308,15 @@ impl Connection {
         Ok(())
     }
 
+    #[inline]
+    fn conclude(&mut self, result: Result<(), Fault>, env: &mut Env<impl Broker>) {
+        if let Err(fault) = result {
+            self.fail(fault, env);
+        }
+        self.raise_fences(env);
+        self.continue_ending(env);
+    }
+
     /// Asks for the receipts that the frames just handled call for.
     #[inline]
     fn raise_fences(&mut self, env: &mut Env<impl Broker>) {
@@ -325,7 +342,7 @@ impl Connection {
     }
 
     fn end(&mut self, farewell: Farewell, env: &mut Env<impl Broker>) {
-        self.phase = Phase::Ending { farewell, is_deleting: false };
+        self.wind_down(Phase::Ending { farewell, is_deleting: false }, env.now);
         self.channels.end_all(&mut Cx { link: &mut self.link, env });
         self.raise_fences(env);
         self.continue_ending(env);

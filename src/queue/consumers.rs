@@ -61,7 +61,8 @@ impl Consumer {
 #[derive(Default)]
 pub(super) struct Consumers {
     all: Slab<Consumer>,
-    /// Exactly those that can receive, next in turn first.
+    /// Those that can receive, next in turn first. One that no longer can is left in until its
+    /// turn comes, since finding it would take a search.
     rotation: VecDeque<ConsumerKey>,
     /// How many are not cancelled.
     len: u32,
@@ -99,6 +100,15 @@ impl Consumers {
         self.len -= 1;
         self.has_exclusive = false;
         self.update(key, |consumer| consumer.state = State::Cancelled);
+        if self.rotation.len() > 2 * self.len as usize {
+            std::mem::take(&mut self.rotation).into_iter().for_each(|key| self.requeue(key));
+        }
+    }
+
+    /// Puts a consumer that was taken out of the rotation back at its end, if it belongs there.
+    #[inline]
+    fn requeue(&mut self, key: ConsumerKey) {
+        self.update(key, |consumer| consumer.in_rotation = false);
     }
 
     /// Changes a consumer, and keeps its place in the rotation and the slab in step.
@@ -106,16 +116,13 @@ impl Consumers {
     pub fn update<T>(&mut self, key: ConsumerKey, change: impl FnOnce(&mut Consumer) -> T) -> T {
         let consumer = &mut self.all[key as usize];
         let result = change(consumer);
-        if consumer.can_receive() != consumer.in_rotation {
-            consumer.in_rotation = !consumer.in_rotation;
-            if consumer.in_rotation {
+        if !consumer.in_rotation {
+            if consumer.can_receive() {
+                consumer.in_rotation = true;
                 self.rotation.push_back(key);
-            } else {
-                self.rotation.retain(|&other| other != key);
+            } else if consumer.state == State::Cancelled && consumer.unacked == 0 {
+                self.all.remove(key as usize);
             }
-        }
-        if consumer.state == State::Cancelled && consumer.unacked == 0 {
-            self.all.remove(key as usize);
         }
         result
     }
@@ -127,6 +134,10 @@ impl Consumers {
             && let Some(key) = self.rotation.pop_front()
         {
             let consumer = &mut self.all[key as usize];
+            if !consumer.can_receive() {
+                self.requeue(key);
+                continue;
+            }
             let subscription = consumer.terms.subscription;
             let count = consumer.claim(run, if self.rotation.is_empty() { u32::MAX } else { 1 });
             if count == 0 {
@@ -139,10 +150,7 @@ impl Consumers {
                 let charged = consumer.terms.channel_prefetch.is_some();
                 out.notify(consumer.channel, Notice::Deliver { subscription, taken, charged });
             }
-            consumer.in_rotation = consumer.can_receive();
-            if consumer.in_rotation {
-                self.rotation.push_back(key);
-            }
+            self.requeue(key);
         }
     }
 

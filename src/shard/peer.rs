@@ -66,7 +66,8 @@ impl<S: Socket> Peer<S> {
 
     #[inline]
     pub fn can_write(&mut self) -> bool {
-        self.readiness.writable && !self.connection.output().is_empty()
+        (self.readiness.writable || self.connection.is_abandoned())
+            && !self.connection.output().is_empty()
     }
 
     /// Reads the socket once, or after a pause goes on with what was read before.
@@ -101,6 +102,9 @@ impl<S: Socket> Peer<S> {
     #[inline]
     pub fn write(&mut self) {
         while self.can_write() {
+            if !self.readiness.writable {
+                self.output = OutputState::Closed;
+            }
             let (output, mut slices) = (self.connection.output(), [IoSlice::new(&[]); MAX_SLICES]);
             let count = slices.iter_mut().zip(output.slices()).map(|(to, it)| *to = it).count();
             let offered = slices[..count].iter().map(|slice| slice.len()).sum();

@@ -248,9 +248,10 @@ impl<S: Socket> Shard<S> {
         for (delivered_at, count) in self.env.tally.acked.drain() {
             self.metrics.deliver_to_ack.record(self.env.now - delivered_at, count);
         }
-        let mut keys = take(&mut self.to_write);
-        keys.drain(..).for_each(|key| self.write_socket(key));
-        self.to_write = keys;
+        let count = self.to_write.len();
+        (0..count).for_each(|at| self.write_socket(self.to_write[at]));
+        self.to_write.drain(..count);
+        self.env.flush();
         if !self.env.tally.delivered.is_empty() {
             self.env.now = clock();
             for (published_at, count) in self.env.tally.delivered.drain() {
@@ -280,8 +281,8 @@ impl<S: Socket> Shard<S> {
         }
         if peer.connection.is_closed() {
             self.peers.remove(key);
-        } else if peer.can_read() && !std::mem::replace(&mut peer.is_listed_to_read, true) {
-            self.to_read.push(key);
+        } else {
+            self.note(key, Readiness::default());
         }
     }
 }

@@ -87,6 +87,12 @@ fn one_run_fills_a_queue_and_another_takes_from_it() {
 }
 
 #[test]
+fn consumer_that_has_its_count_does_not_hold_up_the_others() {
+    let flags = "-qp a%d -qpf 1 -qpt 2 -x 3 -y 2 -D 500 -r 2000 --in-flight 50";
+    assert_eq!(run(&Broker::start(1), flags)["summary"]["received"], 1000);
+}
+
+#[test]
 fn faults_of_the_broker_are_found() {
     let broker = Broker::start(1);
     for (fault, finding) in

@@ -133,6 +133,7 @@ impl Channel {
             credit_bytes,
             window_bytes: credit_bytes,
             is_thirsty: false,
+            is_starved: false,
         });
         let terms = Terms {
             subscription: key,

@@ -55,10 +55,8 @@ impl Channel {
             _ if self.unacked.is_open(tag) => tag,
             _ => return Err(unknown_tag(tag)),
         };
-        let mut previous = None;
-        while let Some(claim) = self.unacked.claim_oldest(previous, last) {
+        while let Some(claim) = self.unacked.claim_oldest(last) {
             self.judge(claim, verdict, cx);
-            previous = Some(claim);
         }
         Ok(())
     }
@@ -73,10 +71,8 @@ impl Channel {
 
     /// Gives back all that is open, at once even within a transaction.
     pub(super) fn requeue_all(&mut self, cx: &mut Cx<impl Broker>) {
-        let mut previous = None;
-        while let Some(claim) = self.unacked.claim_oldest(previous, u64::MAX) {
+        while let Some(claim) = self.unacked.claim_oldest(u64::MAX) {
             self.settle(claim, Verdict::Requeue, cx);
-            previous = Some(claim);
         }
     }
 

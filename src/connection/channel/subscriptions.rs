@@ -1,6 +1,9 @@
 //! A channel's consumers, and how they share its channel-wide prefetch.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::{BTreeSet, VecDeque},
+    sync::Arc,
+};
 
 use slab::Slab;
 
@@ -25,6 +28,8 @@ pub(super) struct Subscription {
     pub window_bytes: i64,
     /// Whether it is on the link's list of those that want credit.
     pub is_thirsty: bool,
+    /// Whether it waits for its turn at the channel-wide prefetch.
+    pub is_starved: bool,
 }
 
 #[derive(Default)]
@@ -56,12 +61,17 @@ impl Subscriptions {
     pub fn remove(&mut self, key: SubscriptionKey) -> Option<Subscription> {
         let subscription = self.all.try_remove(key as usize)?;
         self.by_tag.remove(&subscription.tag);
-        self.starved.retain(|&other| other != key);
+        // Its place among the starved is skipped when its turn comes, or swept out with others.
+        if self.starved.len() > 2 * self.all.len() {
+            let mut seen = BTreeSet::new();
+            self.starved.retain(|&key| self.all.contains(key as usize) && seen.insert(key));
+        }
         self.resuming.take_if(|resuming| *resuming == key);
         Some(subscription)
     }
 
     pub fn starved(&mut self, key: SubscriptionKey) {
+        self.all[key as usize].is_starved = true;
         self.starved.push_back(key);
     }
 
@@ -83,10 +93,13 @@ impl Subscriptions {
             && self.shared.as_ref().is_some_and(|shared| shared.has_room())
             && let Some(key) = self.starved.pop_front()
         {
-            let Subscription { queue, consumer, is_stopping, .. } = self.all[key as usize];
-            if !is_stopping {
+            if let Some(subscription) = self.all.get_mut(key as usize)
+                && std::mem::take(&mut subscription.is_starved)
+                && !subscription.is_stopping
+            {
                 self.resuming = Some(key);
-                env.broker.send(queue, Request::Resume { consumer });
+                let resume = Request::Resume { consumer: subscription.consumer };
+                env.broker.send(subscription.queue, resume);
             }
         }
     }

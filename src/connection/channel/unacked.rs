@@ -84,6 +84,8 @@ pub(super) struct Unacked {
     spent: usize,
     /// Entries that start below this tag have been left behind and repacked.
     overtaken_below: u64,
+    /// No tag below this is open.
+    closed_below: u64,
 }
 
 impl Unacked {
@@ -129,10 +131,10 @@ impl Unacked {
         Some(self.claim(index, low_bits(count) << bit))
     }
 
-    /// Claims the open tags up to `last` of the oldest entry that starts after `after`.
+    /// Claims the open tags up to `last` of the oldest entry that has any.
     #[inline]
-    pub fn claim_oldest(&mut self, after: Option<Claim>, last: u64) -> Option<Claim> {
-        let from = after.and_then(|claim| self.index_of(claim.first_tag)).unwrap_or(0);
+    pub fn claim_oldest(&mut self, last: u64) -> Option<Claim> {
+        let from = self.index_of(self.closed_below).unwrap_or(0);
         let (index, mask) = (from..self.entries.len())
             .map(|index| (index, &self.entries[index]))
             .take_while(|(_, entry)| entry.first_tag <= last)
@@ -141,12 +143,14 @@ impl Unacked {
                 (index, entry.open & low_bits(reach))
             })
             .find(|&(_, mask)| mask != 0)?;
+        self.closed_below = self.entries[index].first_tag;
         Some(self.claim(index, mask))
     }
 
     pub fn unclaim(&mut self, claim: Claim) {
         let index = self.locate(claim);
         self.entries[index].open |= claim.mask;
+        self.closed_below = self.closed_below.min(claim.first_tag);
     }
 
     /// Gives each stretch of the claimed messages as it would go back into its queue.

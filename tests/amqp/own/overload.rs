@@ -12,6 +12,8 @@ broker_tests!(own:
     stalled_consumer_leaves_the_rest_to_another,
     publisher_that_ignores_its_returns_is_paused,
     publisher_that_ignores_its_confirms_harms_nobody,
+    pipelined_gets_wait_for_their_reader,
+    silent_client_with_unread_replies_is_dropped,
     accepting_resumes_when_descriptors_are_freed,
 );
 
@@ -102,6 +104,35 @@ fn publisher_that_ignores_its_confirms_harms_nobody(broker: &Broker) {
         broker.raw().assert_served();
     }
     publisher.await_confirms(1..=MESSAGES);
+}
+
+fn pipelined_gets_wait_for_their_reader(broker: &Broker) {
+    const ROUNDS: u64 = 400;
+    let (mut getter, mut other) = (broker.raw(), broker.raw());
+    let queue = broker.queue(&mut getter);
+    getter.send(publish("", &queue, patterned(2 * BODY_SIZE)));
+    for tag in 1..=ROUNDS {
+        getter.send((get(&queue), requeue(tag)));
+    }
+    let last = broker.name();
+    getter.send(declare_queue(&last)).flush();
+    thread::sleep(Duration::from_millis(300));
+    assert!(!other.has_queue(&last), "50 MiB of replies were queued");
+    for _ in 0..ROUNDS {
+        getter.expect::<basic::GetOk>();
+    }
+    getter.expect::<queue::DeclareOk>();
+}
+
+fn silent_client_with_unread_replies_is_dropped(broker: &Broker) {
+    let mut other = broker.raw();
+    let queue = broker.queue(&mut other);
+    let message = publish("", &queue, patterned(16 * MIB)).encode(1);
+    other.send(message.repeat(2)).await_ready(&queue, 2);
+    let mut frozen = broker.raw_tuned(connection::TuneOk { heartbeat: 1, ..default_tuning() });
+    frozen.send((get(&queue), get(&queue))).flush();
+    eventually("a message is taken", || other.inspect(&queue).message_count < 2);
+    other.await_ready(&queue, 2);
 }
 
 fn accepting_resumes_when_descriptors_are_freed(broker: &Broker) {

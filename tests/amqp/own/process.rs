@@ -94,3 +94,20 @@ fn bad_flags_are_named_and_stop_the_start() {
         assert!(program.stderr.rest().concat().contains(flag), "{flag} {value}");
     }
 }
+
+#[test]
+fn unread_log_holds_nobody_up() {
+    let folder = TempDir::new().unwrap();
+    let mut inner = leveret_on_free_ports();
+    inner.arg("--data-dir").arg(folder.path().join("data"));
+    // First the log is a pipe that the broker holds open and never reads, then a full device.
+    for script in [r#"mkfifo "$0/log"; exec "$@" 2<>"$0/log""#, r#"exec "$@" 2>/dev/full"#] {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]).arg(folder.path());
+        let broker = Broker::launch(command.arg(inner.get_program()).args(inner.get_args()));
+        for _ in 0..400 {
+            broker.greeted().send(plain_login(&"x".repeat(200), "wrong")).next_close();
+        }
+        broker.raw().assert_served();
+    }
+}
