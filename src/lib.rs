@@ -1,7 +1,7 @@
 //! Leveret, a shard-per-core AMQP 0-9-1 broker. `docs/architecture.md` is the map.
 //!
 //! Each module imports only from those before it here: [`wire`], [`routing`], [`queue`],
-//! [`connection`], [`topology`], [`metrics`], [`shard`], [`http`], [`server`].
+//! [`connection`], [`topology`], [`store`], [`metrics`], [`shard`], [`http`], [`server`].
 
 pub mod connection;
 pub mod http;
@@ -10,5 +10,6 @@ pub mod queue;
 pub mod routing;
 pub mod server;
 pub mod shard;
+pub mod store;
 pub mod topology;
 pub mod wire;

@@ -16,12 +16,12 @@ fn main() -> ExitCode {
     let (log, flush_log) =
         NonBlockingBuilder::default().buffered_lines_limit(MAX_WAITING_LOG_LINES).finish(stderr());
     tracing_subscriber::fmt().with_writer(log).with_target(false).init();
-    let result = server::run(options);
+    let result = server::run(&options);
     drop(flush_log);
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("leveret: {error}");
+            eprintln!("leveret: {error:#}");
             ExitCode::FAILURE
         }
     }

@@ -27,6 +27,12 @@ pub enum Scenario {
     Headers,
     /// 100 B, 4 producers over 500 queues, 4 consumer connections, prefetch 50, each acked
     ManyQueues,
+    /// 1,000 B persistent, 1,000 confirms in flight, prefetch 1,000, an ack every 100
+    Durable,
+    /// 100 B persistent, 5,000 confirms in flight, prefetch 5,000, an ack every 100
+    DurableSmall,
+    /// 100 B persistent, one confirm at a time, each message acked
+    DurableSerial,
     /// 100 B at 10,000/s, prefetch 100, each acked
     Latency,
     /// As `small`, but on two shards the queue is on one and both connections are on the other
@@ -63,6 +69,9 @@ impl Scenario {
             Self::Topic => topic(),
             Self::Headers => headers(),
             Self::ManyQueues => Workload { consuming: acking(50), ..direct(100, 500, 4) },
+            Self::Durable => durable(1000, 1000, Consuming { ack_every: 100, ..acking(1000) }),
+            Self::DurableSmall => durable(100, 5000, Consuming { ack_every: 100, ..acking(5000) }),
+            Self::DurableSerial => durable(100, 1, acking(0)),
             Self::Latency => {
                 let mut workload = Workload { consuming: acking(100), ..direct(100, 1, 1) };
                 workload.publishing.rate = Some(10_000.0);
@@ -82,6 +91,13 @@ fn direct(size: usize, queue_count: usize, connections: usize) -> Workload {
     workload.consumers = spread(queue_count, connections);
     workload.publishing.size = size;
     workload
+}
+
+fn durable(size: usize, max_unconfirmed: u64, consuming: Consuming) -> Workload {
+    let max_unconfirmed = Some(max_unconfirmed);
+    let publishing =
+        Publishing { size, persistent: true, max_unconfirmed, ..Publishing::default() };
+    Workload { publishing, consuming, ..direct(size, 1, 1) }
 }
 
 /// Every binding is in use, and each key matches one.

@@ -25,6 +25,8 @@ pub struct Route {
     pub queues: Vec<QueueId>,
     /// Whether other headers could have given other queues.
     pub read_headers: bool,
+    /// Whether the message is persistent. This is for the publisher to fill in.
+    pub persistent: bool,
 }
 
 pub trait Broker {
@@ -47,10 +49,23 @@ pub trait Broker {
     fn send(&mut self, queue: QueueId, request: Request);
 
     /// Asks for [`Event::FencePassed`] once `shard` has handled all that was sent to it so far.
-    fn fence(&mut self, shard: ShardId, from: ChannelId, serial: u32);
+    fn fence(&mut self, shard: ShardId, from: ChannelId, serial: u32, patience: Patience);
 
-    /// Asks for a change of topology, and for [`Event::Changed`] once it holds on every shard.
+    /// Asks for a change of topology, and for [`Event::Changed`] once it holds on every shard
+    /// and, if it is durable, on stable storage.
     fn change(&mut self, client: &Client, channel: u16, change: Change<'_>);
+}
+
+/// What a fence waits for, beyond the shard having handled what came before it.
+#[derive(Clone, Copy, Debug)]
+pub enum Patience {
+    None,
+    /// Until that is on stable storage.
+    Sync,
+    /// Until the disk is not too far behind to take more of such messages.
+    Room {
+        is_persistent: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]

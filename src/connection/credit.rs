@@ -1,7 +1,7 @@
 //! Bounds what a connection has sent that its queues have not yet taken in. When it runs out,
 //! the socket is no longer read, and TCP slows the publisher.
 
-use super::{Broker, Env, fence::Fences, limits::INPUT_CREDIT_BYTES};
+use super::{Broker, Env, Patience, fence::Fences, limits::INPUT_CREDIT_BYTES};
 use crate::{queue::ChannelId, routing::ShardId};
 
 /// Less than this is not worth waking another shard for a receipt.
@@ -11,6 +11,8 @@ const FENCE_BYTES: usize = INPUT_CREDIT_BYTES / 8;
 pub(super) struct Credit {
     fences: Fences<usize>,
     unfenced_bytes: usize,
+    /// Whether some of the unfenced are to be synced.
+    pub is_persistent: bool,
     /// Includes the unfenced.
     in_flight_bytes: usize,
     /// Frames that wait for their channel.
@@ -41,7 +43,9 @@ impl Credit {
 
     pub fn ask_receipt(&mut self, from: ChannelId, env: &mut Env<impl Broker>) {
         if self.unfenced_bytes >= FENCE_BYTES {
-            self.fences.raise(std::mem::take(&mut self.unfenced_bytes), from, env);
+            let patience =
+                Patience::Room { is_persistent: std::mem::take(&mut self.is_persistent) };
+            self.fences.raise(std::mem::take(&mut self.unfenced_bytes), from, patience, env);
         }
     }
 

@@ -1,6 +1,6 @@
 //! What all the connections of a shard share.
 
-use super::{Broker, Route, Tally, staging::Staging};
+use super::{Broker, Patience, Route, Tally, staging::Staging};
 use crate::{
     queue::{ChannelId, Nanos, Request, Run, Span},
     routing::{QueueId, ShardId},
@@ -11,6 +11,8 @@ pub struct Env<B> {
     /// Read once per batch, not per message.
     pub now: Nanos,
     pub tally: Tally,
+    /// Why publishers are blocked, if they are.
+    pub alarm: Option<&'static str>,
     /// The route of the messages being gathered, and that of the one just parsed.
     pub(super) routes: (Route, Route),
     staging: Staging,
@@ -19,13 +21,18 @@ pub struct Env<B> {
 impl<B: Broker> Env<B> {
     pub fn new(broker: B) -> Self {
         let (tally, routes, staging) = Default::default();
-        Self { broker, now: 0, tally, routes, staging }
+        Self { broker, now: 0, tally, alarm: None, routes, staging }
     }
 
     /// Sends the staged publishes on their way.
     #[inline]
     pub fn flush(&mut self) {
         self.staging.flush(&mut |queue, run| self.broker.send(queue, Request::Publish(run)));
+    }
+
+    pub fn release_buffers(&mut self) {
+        self.flush();
+        self.staging = Staging::default();
     }
 
     pub(super) fn has_staged(&self) -> bool {
@@ -37,7 +44,7 @@ impl<B: Broker> Env<B> {
     pub(super) fn stage(&mut self, frames: &[u8], count: u32) {
         let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
         for &queue in &self.routes.0.queues {
-            self.staging.add(queue, frames, count, self.now, send);
+            self.staging.add(queue, frames, count, self.routes.0.persistent, self.now, send);
         }
     }
 
@@ -45,8 +52,11 @@ impl<B: Broker> Env<B> {
     #[inline]
     pub(super) fn share(&mut self, frames: Span, count: u32) {
         let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
-        let queues = &self.routes.0.queues;
-        let runs = std::iter::repeat_n(Run { frames, count, published_at: self.now }, queues.len());
+        let Route { ref queues, persistent, .. } = self.routes.0;
+        let runs = std::iter::repeat_n(
+            Run { frames, count, persistent, published_at: self.now },
+            queues.len(),
+        );
         for (&queue, run) in queues.iter().zip(runs) {
             self.staging.flush_queue(queue, send);
             send(queue, run);
@@ -60,8 +70,14 @@ impl<B: Broker> Env<B> {
         self.broker.send(queue, request);
     }
 
-    pub(super) fn fence(&mut self, shard: ShardId, from: ChannelId, serial: u32) {
+    pub(super) fn fence(
+        &mut self,
+        shard: ShardId,
+        from: ChannelId,
+        serial: u32,
+        patience: Patience,
+    ) {
         self.flush();
-        self.broker.fence(shard, from, serial);
+        self.broker.fence(shard, from, serial, patience);
     }
 }

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 
-use super::{Broker, Env};
+use super::{Broker, Env, Patience};
 use crate::{queue::ChannelId, routing::ShardId};
 
 pub const MAX_SHARDS: usize = 256;
@@ -29,19 +29,30 @@ impl<T> Fences<T> {
         self.touched[usize::from(shard) / 64] |= 1 << (shard % 64);
     }
 
-    pub fn raise(&mut self, value: T, from: ChannelId, env: &mut Env<impl Broker>) {
+    pub fn raise(
+        &mut self,
+        value: T,
+        from: ChannelId,
+        patience: Patience,
+        env: &mut Env<impl Broker>,
+    ) {
         let serial = self.first_serial.wrapping_add(self.raised.len() as u32);
         let mut awaited = 0;
         for (word, bits) in self.touched.iter_mut().enumerate() {
             while *bits != 0 {
-                env.fence(word as ShardId * 64 + bits.trailing_zeros() as ShardId, from, serial);
+                env.fence(
+                    word as ShardId * 64 + bits.trailing_zeros() as ShardId,
+                    from,
+                    serial,
+                    patience,
+                );
                 *bits &= *bits - 1;
                 awaited += 1;
             }
         }
         if awaited == 0 {
             // Even with nobody to wait for, completion comes as an event.
-            env.fence(from.connection.shard, from, serial);
+            env.fence(from.connection.shard, from, serial, patience);
         }
         self.raised.push_back((awaited.max(1), value));
     }

@@ -10,11 +10,12 @@ use crate::wire::{LongStr, Method, ReplyCode, Result, Table, TableBuf, Text, Val
 /// The RabbitMQ release whose behaviour we follow. Clients parse this and choose features by it.
 pub const RABBITMQ_VERSION: &str = "4.2.5";
 
-const CAPABILITIES: [&str; 6] = [
+const CAPABILITIES: [&str; 7] = [
     "publisher_confirms",
     "exchange_exchange_bindings",
     "basic.nack",
     "consumer_cancel_notify",
+    "connection.blocked",
     "authentication_failure_close",
     "per_consumer_qos",
 ];
@@ -104,6 +105,7 @@ fn log_in(
     let (user, password) = credentials(mechanism, response)?;
     cx.link.client.user = user.into();
     cx.link.cancel_notify = can("consumer_cancel_notify");
+    cx.link.block_notify = can("connection.blocked");
     if let Err(reason) = cx.env.broker.authenticate(&cx.link.client, password) {
         tracing::warn!(user = ?cx.link.client.user, "login refused: {reason}");
         if !can("authentication_failure_close") {

@@ -16,6 +16,8 @@ pub(super) struct Link {
     pub credit: Credit,
     /// Whether the client understands a `basic.cancel` from the broker.
     pub cancel_notify: bool,
+    /// Whether it understands `connection.blocked`.
+    pub block_notify: bool,
     pub has_exclusive_queues: bool,
     /// Set once the connection is ending: each channel closes when it has no frames left.
     pub is_ending: bool,
@@ -33,6 +35,7 @@ impl Link {
             output: Output::new(FRAME_MAX),
             credit: Credit::default(),
             cancel_notify: false,
+            block_notify: false,
             has_exclusive_queues: false,
             is_ending: false,
             consumer_count: 0,

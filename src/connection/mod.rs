@@ -23,7 +23,7 @@ use crate::{
     queue::{ConnectionId, Nanos},
     wire::{Error, Frame, FrameKind, Method, MethodId, Name, PROTOCOL_HEADER, ReplyCode, frame},
 };
-pub use broker::{Broker, Change, Client, Event, Outcome, Route, VhostId};
+pub use broker::{Broker, Change, Client, Event, Outcome, Patience, Route, VhostId};
 use channel::Intake;
 use channels::Channels;
 pub use env::Env;
@@ -42,6 +42,8 @@ pub struct Connection {
     link: Link,
     channels: Channels,
     heartbeat: Option<Heartbeat>,
+    /// Whether it has tried to publish during an alarm.
+    is_blocked: bool,
     /// When the handshake or the close has taken too long.
     timeout_at: Nanos,
 }
@@ -79,6 +81,7 @@ impl Connection {
             link: Link::new(client),
             channels: Channels::default(),
             heartbeat: None,
+            is_blocked: false,
             timeout_at: now + HANDSHAKE_TIMEOUT,
         }
     }
@@ -98,6 +101,7 @@ impl Connection {
     pub fn wants_input(&self) -> bool {
         match self.phase {
             Phase::Ending { .. } | Phase::Closed => false,
+            Phase::Open if self.is_blocked => false,
             _ => self.link.can_read(),
         }
     }
@@ -214,6 +218,26 @@ impl Connection {
         }
     }
 
+    /// Whether it still has, or may yet have, dealings with queues.
+    pub fn is_active(&self) -> bool {
+        matches!(self.phase, Phase::Open | Phase::Ending { .. })
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        self.is_blocked && matches!(self.phase, Phase::Open)
+    }
+
+    pub fn unblock(&mut self) {
+        self.is_blocked = false;
+        self.notify_of_alarm(&Method::ConnectionUnblocked);
+    }
+
+    fn notify_of_alarm(&mut self, method: &Method<'_>) {
+        if self.link.block_notify {
+            self.link.output.method(0, method);
+        }
+    }
+
     /// Closes the connection with 320.
     pub fn force_close(&mut self, reason: &str, env: &mut Env<impl Broker>) {
         match self.phase {
@@ -233,6 +257,11 @@ impl Connection {
     ) -> Result<Intake, Fault> {
         match self.phase {
             Phase::Open if input.len() >= frame::HEADER_LEN && frame::channel(input) != 0 => {
+                if let Some(reason) = env.alarm.filter(|_| starts_with_publish(input)) {
+                    self.is_blocked = true;
+                    self.notify_of_alarm(&Method::ConnectionBlocked { reason: reason.as_bytes() });
+                    return Ok(Intake::Incomplete);
+                }
                 return self.channels.receive(input, &mut Cx { link: &mut self.link, env });
             }
             Phase::AwaitingHeader => return Ok(self.receive_header(input, env.now)),
@@ -372,6 +401,11 @@ impl Connection {
         self.phase = phase;
         self.timeout_at = now + CLOSE_TIMEOUT;
     }
+}
+
+fn starts_with_publish(input: &[u8]) -> bool {
+    input[0] == FrameKind::Method as u8
+        && MethodId::of(&input[frame::HEADER_LEN..]) == MethodId::BASIC_PUBLISH
 }
 
 /// RabbitMQ names no method when it refuses a login.

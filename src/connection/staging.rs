@@ -15,6 +15,7 @@ struct Pile {
     queue: QueueId,
     frames: Vec<u8>,
     count: u32,
+    persistent: bool,
     since: Nanos,
 }
 
@@ -23,7 +24,15 @@ impl Pile {
     fn flush(&mut self, send: &mut impl FnMut(QueueId, Run)) {
         if self.count > 0 {
             let frames = Span::copy_of(&self.frames);
-            send(self.queue, Run { frames, count: self.count, published_at: self.since });
+            send(
+                self.queue,
+                Run {
+                    frames,
+                    count: self.count,
+                    persistent: self.persistent,
+                    published_at: self.since,
+                },
+            );
             self.frames.clear();
             self.count = 0;
         }
@@ -50,13 +59,15 @@ impl Staging {
         queue: QueueId,
         frames: &[u8],
         count: u32,
+        persistent: bool,
         now: Nanos,
         send: &mut impl FnMut(QueueId, Run),
     ) {
         let at = self.find(queue).unwrap_or_else(|| self.start(queue));
         let pile = &mut self.piles[at];
-        if pile.count == 0 {
-            pile.since = now;
+        if pile.count == 0 || pile.persistent != persistent {
+            pile.flush(send);
+            (pile.persistent, pile.since) = (persistent, now);
         }
         pile.frames.extend_from_slice(frames);
         pile.count += count;
@@ -93,7 +104,13 @@ impl Staging {
         let (at, slot) = (self.used, queue.slot as usize);
         match self.piles.get_mut(at) {
             Some(pile) => pile.queue = queue,
-            None => self.piles.push(Pile { queue, frames: Vec::new(), count: 0, since: 0 }),
+            None => self.piles.push(Pile {
+                queue,
+                frames: Vec::new(),
+                count: 0,
+                persistent: false,
+                since: 0,
+            }),
         }
         if self.index.len() <= slot {
             self.index.resize(slot + 1, 0);

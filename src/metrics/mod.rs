@@ -22,4 +22,6 @@ pub struct Metrics {
     pub read_batch: Distribution,
     pub write_batch: Distribution,
     pub handoff_batch: Distribution,
+    pub sync: Distribution,
+    pub sync_batch: Distribution,
 }

@@ -34,18 +34,20 @@ const GAUGES: [Number; 2] = [
     ("queues", "Queues that the shard owns.", |it| it.queues),
 ];
 
-const TIMES: [Spread; 3] = [
+const TIMES: [Spread; 4] = [
     ("publish_to_deliver_seconds", "From reading a message to writing it.", |it| {
         &it.publish_to_deliver
     }),
     ("deliver_to_ack_seconds", "From a delivery to reading its ack.", |it| &it.deliver_to_ack),
     ("turn_seconds", "One turn of the loop, without its wait.", |it| &it.turn),
+    ("sync_seconds", "Writing and syncing one batch of the log.", |it| &it.sync),
 ];
 
-const BATCHES: [Spread; 3] = [
+const BATCHES: [Spread; 4] = [
     ("read_batch_messages", "Publishes in one socket read.", |it| &it.read_batch),
     ("write_batch_messages", "Deliveries in one socket write.", |it| &it.write_batch),
     ("handoff_batch_messages", "Messages in one batch to another shard.", |it| &it.handoff_batch),
+    ("sync_batch_messages", "Persistent messages in one sync.", |it| &it.sync_batch),
 ];
 
 /// How a histogram's buckets are laid out, and how many of its units make an exported one.

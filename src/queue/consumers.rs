@@ -14,6 +14,8 @@ pub(super) enum State {
     Paused,
     /// Kept only until what it holds is settled, so that its key stays its own.
     Cancelled,
+    /// Dropped by the queue. Kept for good, since its channel may have requests on their way.
+    Dropped,
 }
 
 pub(super) struct Consumer {
@@ -96,10 +98,23 @@ impl Consumers {
         Some(key)
     }
 
+    /// Returns the consumer's channel.
+    pub fn set_state(&mut self, key: ConsumerKey, state: State) -> ChannelId {
+        self.update(key, |consumer| {
+            if consumer.state != State::Dropped {
+                consumer.state = state;
+            }
+            consumer.channel
+        })
+    }
+
     pub fn cancel(&mut self, key: ConsumerKey) {
+        if self.all[key as usize].state == State::Dropped {
+            return;
+        }
         self.len -= 1;
         self.has_exclusive = false;
-        self.update(key, |consumer| consumer.state = State::Cancelled);
+        self.set_state(key, State::Cancelled);
         if self.rotation.len() > 2 * self.len as usize {
             std::mem::take(&mut self.rotation).into_iter().for_each(|key| self.requeue(key));
         }
@@ -154,10 +169,12 @@ impl Consumers {
         }
     }
 
-    /// Tells the consumers that their queue is no more.
-    pub fn drop_all(self, out: &mut impl Notify) {
-        for (_, consumer) in self.all {
-            if consumer.state != State::Cancelled {
+    /// Tells the consumers that they will get nothing more.
+    pub fn drop_all(&mut self, out: &mut impl Notify) {
+        (self.len, self.has_exclusive) = (0, false);
+        for (_, consumer) in &mut self.all {
+            if !matches!(consumer.state, State::Cancelled | State::Dropped) {
+                consumer.state = State::Dropped;
                 out.notify(consumer.channel, Notice::Dropped(consumer.terms.subscription));
             }
         }

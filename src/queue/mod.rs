@@ -4,14 +4,18 @@
 //! drops it on an ack or sends it back with its position.
 
 mod consumers;
+mod paging;
 mod prefetch;
 mod protocol;
 mod ready;
 mod run;
 mod span;
 
-use crate::routing::QueueId;
+use std::collections::VecDeque;
+
+use crate::{routing::QueueId, wire::Error};
 use consumers::{Consumers, State};
+pub use paging::{Backlog, Loaded, PageSizes, Paging};
 pub use prefetch::ChannelPrefetch;
 pub use protocol::*;
 use ready::Ready;
@@ -23,6 +27,10 @@ pub struct Queue {
     auto_delete: bool,
     ready: Ready,
     consumers: Consumers,
+    /// Channels whose `basic.get` waits for the disk.
+    getters: VecDeque<ChannelId>,
+    /// Why the first paged message cannot be read. Publishes still join the queue behind it.
+    damage: Option<Error>,
 }
 
 /// Whether a queue has outlived a request.
@@ -34,8 +42,22 @@ pub enum Fate {
 }
 
 impl Queue {
-    pub fn new(id: QueueId, auto_delete: bool) -> Self {
-        Self { id, auto_delete, ready: Ready::default(), consumers: Consumers::default() }
+    /// New messages get positions from `first_position` on.
+    pub fn new(id: QueueId, auto_delete: bool, first_position: u64, backlog: Backlog) -> Self {
+        let (ready, (consumers, getters, damage)) =
+            (Ready::new(first_position, backlog), Default::default());
+        Self { id, auto_delete, ready, consumers, getters, damage }
+    }
+
+    /// The memory that [`Self::page_out`] could free.
+    #[inline]
+    pub fn weight(&self) -> usize {
+        self.ready.weight()
+    }
+
+    #[inline]
+    pub fn is_paged(&self) -> bool {
+        self.ready.is_paged()
     }
 
     pub fn id(&self) -> QueueId {
@@ -47,7 +69,11 @@ impl Queue {
     #[inline]
     pub fn handle(&mut self, request: Request, out: &mut impl Notify) -> Fate {
         match request {
-            Request::Publish(run) => self.ready.push(run),
+            Request::Publish(run) => {
+                let run = Run { persistent: run.persistent && self.id.durable, ..run };
+                self.ready.push(run, &mut |paging| out.page(self.id, paging));
+            }
+            Request::Release(positions) => out.page(self.id, Paging::Release(positions)),
             Request::Requeue(taken) => self.ready.requeue(taken),
             Request::Settle { consumer, count } => {
                 self.consumers.update(consumer, |consumer| consumer.unacked -= count);
@@ -59,16 +85,13 @@ impl Queue {
                 self.consumers.update(consumer, |it| it.terms.channel_prefetch = Some(prefetch));
             }
             Request::Resume { consumer } => {
-                let channel = self.consumers.update(consumer, |consumer| {
-                    consumer.state = State::Active;
-                    consumer.channel
-                });
-                self.dispatch(out);
+                let channel = self.consumers.set_state(consumer, State::Active);
+                self.consumers.deal(&mut self.ready, out);
                 out.notify(channel, Notice::Resumed);
             }
             Request::Call { from, call } => {
-                self.dispatch(out);
-                let reply = self.answer(from, call);
+                self.consumers.deal(&mut self.ready, out);
+                let Some(reply) = self.answer(from, call, out) else { return Fate::Lives };
                 let ended = matches!(reply, Reply::Deleted { .. });
                 out.notify(from, Notice::Reply(reply));
                 if ended {
@@ -79,37 +102,102 @@ impl Queue {
         Fate::Lives
     }
 
-    /// Delivers what its consumers have room for.
+    /// Delivers what its consumers have room for, and asks the disk for more.
     #[inline]
-    pub fn dispatch(&mut self, out: &mut impl Notify) {
+    pub fn dispatch(&mut self, sizes: PageSizes, out: &mut impl Notify) {
+        while let Some(&from) = self.getters.front()
+            && let Some(reply) = self.get()
+        {
+            self.getters.pop_front();
+            out.notify(from, Notice::Reply(reply));
+        }
         self.consumers.deal(&mut self.ready, out);
+        if self.ready.is_paged() {
+            if self.consumers.len() > 0 && self.obstacle().is_some() {
+                self.consumers.drop_all(out);
+            }
+            let has_takers = self.consumers.len() > 0 || !self.getters.is_empty();
+            let disk = &mut |paging| out.page(self.id, paging);
+            self.ready.turn_pages(has_takers && self.damage.is_none(), sizes, disk);
+        }
     }
 
-    /// Ends the queue, and tells its consumers.
-    pub fn close(self, out: &mut impl Notify) {
+    pub fn page_in(&mut self, loaded: Loaded) {
+        match loaded {
+            _ if !self.ready.end_load() => {}
+            Ok(runs) => self.ready.page_in(runs),
+            Err(damage) => self.damage = Some(damage),
+        }
+    }
+
+    pub fn page_out(&mut self, out: &mut impl Notify) {
+        // The head of a damaged queue is all that can still be delivered.
+        self.ready.page_out(self.damage.is_none(), &mut |paging| out.page(self.id, paging));
+    }
+
+    /// Tells the disk what it needs to know at a clean stop.
+    pub fn prepare_stop(&self, out: &mut impl Notify) {
+        if self.id.durable && self.ready.len() > 0 {
+            out.page(self.id, Paging::DeliveredBelow(self.ready.delivered_below));
+        }
+    }
+
+    /// Ends the queue, and tells all who depend on it.
+    pub fn close(mut self, out: &mut impl Notify) {
         self.consumers.drop_all(out);
+        self.getters.into_iter().for_each(|from| out.notify(from, Notice::Reply(Reply::Gone)));
+        if self.id.durable || self.ready.is_paged() {
+            out.page(self.id, Paging::Release(0..u64::MAX));
+        }
     }
 
-    fn answer(&mut self, from: ChannelId, call: Call) -> Reply {
+    /// The damage, once the queue has got as far as that.
+    fn obstacle(&self) -> Option<&Error> {
+        self.damage.as_ref().filter(|_| self.ready.front().is_none())
+    }
+
+    /// `None` while the next message is on disk.
+    fn get(&mut self) -> Option<Reply> {
+        if self.ready.front().is_some() {
+            let taken = self.ready.take(1);
+            return Some(Reply::Got { taken, remaining: wire_count(self.ready.len()) });
+        }
+        if self.ready.is_paged() {
+            self.damage.clone().map(Reply::Damaged)
+        } else {
+            Some(Reply::Empty)
+        }
+    }
+
+    /// `None` if the answer will come later.
+    fn answer(&mut self, from: ChannelId, call: Call, out: &mut impl Notify) -> Option<Reply> {
         let messages = wire_count(self.ready.len());
         let deleted = Reply::Deleted { queue: self.id, messages };
-        match call {
+        Some(match call {
             Call::Inspect => Reply::Counts { messages, consumers: self.consumers.len() },
-            Call::Get if messages == 0 => Reply::Empty,
-            Call::Get => Reply::Got { taken: self.ready.take(1), remaining: messages - 1 },
-            Call::Consume(terms) => match self.consumers.add(from, terms) {
-                Some(consumer) => Reply::Consuming(consumer),
-                None => Reply::Refused(Refusal::InExclusiveUse),
+            Call::Get => {
+                let reply = self.get();
+                self.getters.extend(reply.is_none().then_some(from));
+                reply?
+            }
+            Call::Consume(terms) => match self.obstacle() {
+                Some(damage) => Reply::Damaged(damage.clone()),
+                None => (self.consumers.add(from, terms))
+                    .map_or(Reply::Refused(Refusal::InExclusiveUse), Reply::Consuming),
             },
             Call::Pause(consumer) => {
-                self.consumers.update(consumer, |consumer| consumer.state = State::Paused);
+                self.consumers.set_state(consumer, State::Paused);
                 Reply::Stopped
             }
             Call::Cancel(consumer) => {
                 self.consumers.cancel(consumer);
                 if self.auto_delete && self.consumers.len() == 0 { deleted } else { Reply::Stopped }
             }
-            Call::Purge => Reply::Purged { messages: wire_count(self.ready.purge()) },
+            Call::Purge => {
+                self.damage = None;
+                self.ready.purge(&mut |paging| out.page(self.id, paging));
+                Reply::Purged { messages }
+            }
             Call::Delete { if_empty: true, .. } if messages > 0 => {
                 Reply::Refused(Refusal::NotEmpty)
             }
@@ -117,7 +205,7 @@ impl Queue {
                 Reply::Refused(Refusal::InUse)
             }
             Call::Delete { .. } => deleted,
-        }
+        })
     }
 }
 

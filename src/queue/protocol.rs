@@ -1,10 +1,13 @@
 //! What channels and queues say to each other. Each direction keeps its order, whether or not
 //! the two live on the same shard.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
-use super::{ChannelPrefetch, Run, Taken};
-use crate::routing::{QueueId, ShardId};
+use super::{ChannelPrefetch, Paging, Run, Taken};
+use crate::{
+    routing::{QueueId, ShardId},
+    wire::Error,
+};
 
 /// Names a connection from any shard. A slot is reused, but not with the same generation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +33,8 @@ pub type SubscriptionKey = u32;
 pub enum Request {
     Publish(Run),
     Requeue(Taken),
+    /// The persistent messages at these positions are settled for good.
+    Release(Range<u64>),
     /// The consumer holds `count` fewer unacknowledged messages.
     Settle {
         consumer: ConsumerKey,
@@ -95,7 +100,7 @@ pub enum Notice {
     Starved(SubscriptionKey),
     /// The consumer has taken what it could after `Resume`.
     Resumed,
-    /// The consumer's queue was deleted.
+    /// The consumer's queue was deleted, or has stopped at a damaged message.
     Dropped(SubscriptionKey),
     Reply(Reply),
 }
@@ -123,6 +128,8 @@ pub enum Reply {
         messages: u32,
     },
     Refused(Refusal),
+    /// The next message cannot be read.
+    Damaged(Error),
     /// The queue had ended before the call came.
     Gone,
 }
@@ -134,7 +141,9 @@ pub enum Refusal {
     InExclusiveUse,
 }
 
-/// Where a queue sends its notices.
+/// Where a queue sends its notices and its disk work.
 pub trait Notify {
     fn notify(&mut self, to: ChannelId, notice: Notice);
+
+    fn page(&mut self, queue: QueueId, paging: Paging);
 }

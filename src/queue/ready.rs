@@ -1,31 +1,95 @@
-//! The messages that wait in a queue, in the order in which they entered it.
+//! The messages that wait in a queue, in the order in which they entered it: those that came
+//! back, a head in memory, a stretch that is paged out to disk, and a tail in memory.
+//!
+//! A persistent message is on disk from its publish to its ack, so paging it out only drops it.
+//! Any other is in one of the two places at a time.
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::{PASSING_WASTE, Run, STAYING_WASTE, Taken};
+use super::{Backlog, PASSING_WASTE, PageSizes, Paging, Run, STAYING_WASTE, Taken};
 
 /// An emptied queue keeps room for this many runs.
 const SPARE_RUNS: usize = 64;
+/// While a load is under way the tail may grow to this many pages. Were it always paged out, a
+/// queue under steady traffic would never find its way back to memory.
+const CATCH_UP_PAGES: usize = 4;
 
 #[derive(Default)]
+struct Stretch {
+    runs: VecDeque<Taken>,
+    weight: usize,
+}
+
+impl Stretch {
+    #[inline]
+    fn push(&mut self, taken: Taken) {
+        self.weight += taken.run.weight();
+        self.runs.push_back(taken);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Load {
+    None,
+    Awaited,
+    /// What it brings has been purged since.
+    Stale,
+}
+
 pub(super) struct Ready {
-    /// Messages that came back, by position. All of them are older than those in `fresh`.
     requeued: BTreeMap<u64, Taken>,
-    fresh: VecDeque<Run>,
-    /// The position of the first message in `fresh`.
-    position: u64,
+    head: Stretch,
+    paged_from: u64,
+    paged_count: u64,
+    /// Empty unless something is paged out.
+    tail: Stretch,
+    load: Load,
+    next_position: u64,
+    /// No message from this position on has ever been taken.
+    pub delivered_below: u64,
     len: u64,
 }
 
 impl Ready {
+    pub fn new(next_position: u64, backlog: Backlog) -> Self {
+        let (requeued, head, tail) = Default::default();
+        Self {
+            requeued,
+            head,
+            paged_from: backlog.first_position,
+            paged_count: backlog.count,
+            tail,
+            load: Load::None,
+            next_position,
+            delivered_below: backlog.delivered_below,
+            len: backlog.count,
+        }
+    }
+
     pub fn len(&self) -> u64 {
         self.len
     }
 
+    /// The memory that paging out could free.
     #[inline]
-    pub fn push(&mut self, run: Run) {
-        self.len += u64::from(run.count);
-        self.fresh.push_back(run);
+    pub fn weight(&self) -> usize {
+        self.head.weight + self.tail.weight
+    }
+
+    #[inline]
+    pub fn is_paged(&self) -> bool {
+        self.paged_count > 0
+    }
+
+    #[inline]
+    pub fn push(&mut self, run: Run, disk: &mut impl FnMut(Paging)) {
+        let taken = Taken { position: self.next_position, run, redelivered: false };
+        self.len += u64::from(taken.run.count);
+        self.next_position += u64::from(taken.run.count);
+        if taken.run.persistent {
+            disk(Paging::Write(taken.clone()));
+        }
+        if self.is_paged() { self.tail.push(taken) } else { self.head.push(taken) }
     }
 
     pub fn requeue(&mut self, mut taken: Taken) {
@@ -34,9 +98,10 @@ impl Ready {
         self.requeued.insert(taken.position, taken);
     }
 
+    /// The first run, unless it is on disk.
     #[inline]
     pub fn front(&self) -> Option<&Run> {
-        self.requeued.values().next().map(|taken| &taken.run).or(self.fresh.front())
+        self.requeued.values().next().or(self.head.runs.front()).map(|taken| &taken.run)
     }
 
     /// Takes `count` messages, at least one and at most all, of the front run.
@@ -51,25 +116,88 @@ impl Ready {
             self.requeued.insert(taken.position, taken);
             return front;
         }
-        let front = &mut self.fresh[0];
-        let run = if count < front.count {
-            let run = front.split_to(count);
-            front.limit_waste(PASSING_WASTE);
-            run
+        let Stretch { runs, weight } = &mut self.head;
+        let taken = if count < runs[0].run.count {
+            let taken = runs[0].split_to(count);
+            runs[0].run.limit_waste(PASSING_WASTE);
+            *weight -= taken.run.frames.len();
+            taken
         } else {
-            self.fresh.pop_front().expect("there is a front run")
+            *weight -= runs[0].run.weight();
+            runs.pop_front().expect("there is a front run")
         };
-        if self.fresh.is_empty() {
-            self.fresh.shrink_to(SPARE_RUNS);
+        if runs.is_empty() {
+            runs.shrink_to(SPARE_RUNS);
         }
-        let position = self.position;
-        self.position += u64::from(count);
-        Taken { run, position, redelivered: false }
+        self.delivered_below = self.delivered_below.max(taken.positions().end);
+        taken
     }
 
-    /// Drops every message and returns how many there were.
-    pub fn purge(&mut self) -> u64 {
-        let position = self.position + self.len;
-        std::mem::replace(self, Self { position, ..Self::default() }).len
+    pub fn purge(&mut self, disk: &mut impl FnMut(Paging)) {
+        let requeued = self.requeued.values().filter(|taken| taken.run.persistent);
+        requeued.for_each(|taken| disk(Paging::Release(taken.positions())));
+        let first = self.head.runs.front().map(|taken| taken.position);
+        if let Some(first) = first.or(self.is_paged().then_some(self.paged_from)) {
+            disk(Paging::Release(first..self.next_position));
+        }
+        let load = if self.load == Load::None { Load::None } else { Load::Stale };
+        *self = Self { load, ..Self::new(self.next_position, Backlog::default()) };
+    }
+
+    /// Frees all the memory that it can.
+    pub fn page_out(&mut self, with_head: bool, disk: &mut impl FnMut(Paging)) {
+        // What a load brings must join on to the head.
+        if let Some(first) =
+            self.head.runs.front().filter(|_| with_head && self.load != Load::Awaited)
+        {
+            self.paged_from = first.position;
+            let head = std::mem::take(&mut self.head);
+            self.write_out(head, disk);
+        }
+        let tail = std::mem::take(&mut self.tail);
+        self.write_out(tail, disk);
+    }
+
+    /// Keeps the tail of a paged queue short and, if it `is_wanted`, a page in the head.
+    pub fn turn_pages(&mut self, is_wanted: bool, sizes: PageSizes, disk: &mut impl FnMut(Paging)) {
+        if is_wanted && self.load == Load::None && self.head.weight < sizes.head {
+            let end = self.tail.runs.front().map_or(self.next_position, |taken| taken.position);
+            disk(Paging::Load { positions: self.paged_from..end, bytes: sizes.head });
+            self.load = Load::Awaited;
+        }
+        let pages = if self.load == Load::Awaited { CATCH_UP_PAGES } else { 1 };
+        if self.tail.weight >= pages * sizes.tail {
+            let tail = std::mem::take(&mut self.tail);
+            self.write_out(tail, disk);
+        }
+    }
+
+    /// Ends a load, and returns whether its outcome still matters.
+    pub fn end_load(&mut self) -> bool {
+        std::mem::replace(&mut self.load, Load::None) == Load::Awaited
+    }
+
+    pub fn page_in(&mut self, runs: Vec<Taken>) {
+        for mut taken in runs {
+            self.paged_count -= u64::from(taken.run.count);
+            self.paged_from = taken.positions().end;
+            let seen = self.delivered_below.saturating_sub(taken.position);
+            if (1..taken.run.count.into()).contains(&seen) {
+                self.head.push(Taken { redelivered: true, ..taken.split_to(seen as u32) });
+            }
+            self.head.push(Taken { redelivered: taken.position < self.delivered_below, ..taken });
+        }
+        if !self.is_paged() {
+            std::mem::take(&mut self.tail).runs.into_iter().for_each(|it| self.head.push(it));
+        }
+    }
+
+    fn write_out(&mut self, stretch: Stretch, disk: &mut impl FnMut(Paging)) {
+        for taken in stretch.runs {
+            self.paged_count += u64::from(taken.run.count);
+            if !taken.run.persistent {
+                disk(Paging::Write(taken));
+            }
+        }
     }
 }

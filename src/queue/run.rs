@@ -1,6 +1,8 @@
 //! The unit that queues store and shards pass: consecutive messages in one span. Whatever is
 //! done once per run is shared by all its messages, which is where most of the speed comes from.
 
+use std::ops::Range;
+
 use super::Span;
 use crate::wire::Message;
 
@@ -12,6 +14,8 @@ pub type Nanos = u64;
 pub struct Run {
     pub frames: Span,
     pub count: u32,
+    /// Whether they were published as persistent and, once in a queue, whether that is durable.
+    pub persistent: bool,
     pub published_at: Nanos,
 }
 
@@ -19,6 +23,12 @@ impl Run {
     #[inline]
     pub fn messages(&self) -> impl Iterator<Item = Message<'_>> {
         Message::each(&self.frames)
+    }
+
+    /// About the memory that it takes.
+    #[inline]
+    pub fn weight(&self) -> usize {
+        self.frames.len() + size_of::<Taken>()
     }
 
     /// Splits off the first `count` messages, which must leave at least one.
@@ -48,15 +58,20 @@ pub const PASSING_WASTE: usize = 64;
 pub const STAYING_WASTE: usize = 4;
 
 /// A run taken from a queue, with what is needed to put it back in its place.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Taken {
     pub run: Run,
-    /// How many messages entered the queue before the first of these.
+    /// A queue numbers its messages as they enter it. This is the number of the first.
     pub position: u64,
     pub redelivered: bool,
 }
 
 impl Taken {
+    #[inline]
+    pub fn positions(&self) -> Range<u64> {
+        self.position..self.position + u64::from(self.run.count)
+    }
+
     /// See [`Run::split_to`].
     #[inline]
     pub fn split_to(&mut self, count: u32) -> Self {

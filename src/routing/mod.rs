@@ -15,6 +15,7 @@ pub use key_map::KeyMap;
 pub struct QueueId {
     pub slot: u32,
     pub shard: ShardId,
+    pub durable: bool,
     pub serial: u64,
 }
 

@@ -1,20 +1,22 @@
-//! The main thread's loop: deals new connections to the shards until a signal comes.
+//! The main thread's loop: deals new connections to the shards and watches the alarms, until a
+//! signal comes.
 
 use std::{
     io::{self, ErrorKind},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use mio::{Events, Interest, Poll, Token, net::TcpListener};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook_mio::v1_0::Signals;
 
+use super::alarms::Alarms;
 use crate::shard::Handle;
 
 const LISTENER: Token = Token(0);
 const SIGNALS: Token = Token(1);
-/// How often accepting is tried while it fails, as it does without file descriptors.
-const RETRY_AFTER: Duration = Duration::from_millis(50);
+/// How often the alarms are checked, and accepting is tried while file descriptors are short.
+const TICK: Duration = Duration::from_millis(100);
 
 pub(super) struct Acceptor {
     poll: Poll,
@@ -33,10 +35,14 @@ impl Acceptor {
         Ok(Self { poll, listener, signals, accepted: 0, is_paused: false })
     }
 
-    pub fn run(mut self, shards: &[Handle]) {
-        let mut events = Events::with_capacity(2);
+    pub fn run(mut self, shards: &[Handle], mut alarms: Alarms) {
+        let (mut events, mut checked_at) = (Events::with_capacity(2), Instant::now());
         loop {
-            match self.poll.poll(&mut events, self.is_paused.then_some(RETRY_AFTER)) {
+            if checked_at.elapsed() >= TICK {
+                checked_at = Instant::now();
+                alarms.check(shards);
+            }
+            match self.poll.poll(&mut events, Some(TICK)) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 result => result.expect("a valid poll cannot fail"),
             }

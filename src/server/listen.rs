@@ -5,9 +5,8 @@ use std::{
     net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener},
 };
 
+use anyhow::{Context, Result};
 use socket2::{Domain, Socket, Type};
-
-use super::StartError;
 
 /// The kernel lowers this to its own limit.
 const BACKLOG: i32 = 65_535;
@@ -21,10 +20,7 @@ pub(super) fn everywhere(port: u16) -> SocketAddr {
 }
 
 /// Returns the listener with its address, which names the port even if 0 was asked for.
-pub(super) fn on(
-    address: SocketAddr,
-    purpose: &str,
-) -> Result<(TcpListener, SocketAddr), StartError> {
+pub(super) fn on(address: SocketAddr, purpose: &str) -> Result<(TcpListener, SocketAddr)> {
     let open = || -> io::Result<_> {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         if address.is_ipv6() {
@@ -39,5 +35,5 @@ pub(super) fn on(
         let listener = TcpListener::from(socket);
         listener.local_addr().map(|bound| (listener, bound))
     };
-    open().map_err(StartError::during(format!("listen for {purpose} on {address}")))
+    open().with_context(|| format!("cannot listen for {purpose} on {address}"))
 }

@@ -1,87 +1,110 @@
 //! The `leveret` program: starts the listeners and the shards, and stops them on a signal.
 
 mod acceptor;
+mod alarms;
 mod listen;
 mod options;
+mod storage;
 
 use std::{
-    fmt,
     io::{self, Write},
-    sync::{Arc, mpsc},
+    path::Path,
+    sync::Arc,
     thread,
     time::Duration,
 };
 
+use anyhow::{Context, Result, ensure};
+use crossbeam_channel::{Receiver, RecvTimeoutError, unbounded};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use crate::{connection::MAX_SHARDS, http, shard};
+use crate::{
+    connection::MAX_SHARDS,
+    http,
+    shard::{EventLoops, Handle},
+};
 use acceptor::Acceptor;
+use alarms::Alarms;
 pub use options::Options;
+use storage::Storage;
 
 const AMQP_PORT: u16 = 5672;
 const HTTP_PORT: u16 = 15672;
-/// How long clients have to answer the close that a stop sends them.
-const STOP_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long a stop waits for connections to give back what they hold, for the disk, and for
+/// clients to answer the close.
+const END_TIMEOUT: Duration = Duration::from_secs(10);
+const STORE_TIMEOUT: Duration = Duration::from_secs(60);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 const STOP_REASON: &str = "broker forced connection closure with reason 'shutdown'";
 
-/// What the broker was trying to do, and why it could not.
-#[derive(Debug)]
-pub struct StartError(String, io::Error);
-
-impl StartError {
-    fn during(attempt: impl Into<String>) -> impl FnOnce(io::Error) -> Self {
-        |error| Self(attempt.into(), error)
+pub fn run(options: &Options) -> Result<()> {
+    let data_dir = (options.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("leveret"))))
+        .context("the user has no home folder; give --data-dir")?;
+    match options.command {
+        None => serve(options, &data_dir),
+        Some(options::Command::Salvage) => storage::salvage(&data_dir)
+            .with_context(|| format!("cannot salvage {}", data_dir.display())),
     }
 }
 
-impl fmt::Display for StartError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot {}: {}", self.0, self.1)
-    }
-}
-
-/// Returns once the broker has been told to stop and has closed its connections.
-pub fn run(options: Options) -> Result<(), StartError> {
-    let data_dir = (options.data_dir.or_else(|| Some(dirs::data_dir()?.join("leveret"))))
-        .ok_or_else(|| io::Error::other("the user has no home folder; give --data-dir"))
-        .map_err(StartError::during("choose a data folder"))?;
+/// Returns once the broker has been told to stop, and has done so.
+fn serve(options: &Options, data_dir: &Path) -> Result<()> {
     raise_file_limit();
     let (amqp, amqp_address) =
         listen::on(options.amqp_listen.unwrap_or_else(|| listen::everywhere(AMQP_PORT)), "AMQP")?;
     let (management, http_address) =
         listen::on(options.http_listen.unwrap_or_else(|| listen::everywhere(HTTP_PORT)), "HTTP")?;
     let (metrics, metrics_address) = listen::on(options.metrics_listen, "metrics")?;
-    let acceptor = Acceptor::new(amqp).map_err(StartError::during("watch the AMQP port"))?;
-    let shards = start_shards(options.shards).map_err(StartError::during("start the shards"))?;
-    http::spawn(management, metrics, shards.clone()).map_err(StartError::during("serve HTTP"))?;
+    let acceptor = Acceptor::new(amqp).context("cannot watch the AMQP port")?;
+
+    // This counts the affinity mask and the cgroup's quota.
+    let usable_cpus = thread::available_parallelism().map_or(1, usize::from);
+    let shard_count = options.shards.unwrap_or(usable_cpus.min(MAX_SHARDS));
+    // With fewer shards than cores, as under a quota, every broker on a host would pick the same.
+    let cores = core_affinity::get_core_ids().filter(|cores| shard_count >= cores.len());
+    let loops = EventLoops::new(shard_count).context("cannot start the shards")?;
+    let Storage { folder, opened, finished } = storage::start(data_dir, &loops.doorbells)
+        .with_context(|| format!("cannot open the data folder {}", data_dir.display()))?;
+    let shards: Arc<[Handle]> =
+        loops.spawn(opened, &cores.unwrap_or_default()).context("cannot start the shards")?.into();
+    let memory_limit = options.memory_limit.map(|size| size.as_u64());
+    let mut alarms = Alarms::new(memory_limit, folder, options.disk_free_limit.as_u64())
+        .context("cannot watch the memory")?;
+    // Recovery has read whole files.
+    mimalloc::collect(true);
+    alarms.check(&shards);
+    http::spawn(management, metrics, shards.clone()).context("cannot serve HTTP")?;
 
     // A broker whose output nobody reads still serves.
     let _ = writeln!(
         io::stdout(),
         "Leveret {}\namqp     {amqp_address}\nhttp     {http_address}\nmetrics  {metrics_address}\n\
-         data     {}\nshards   {}\nready",
+         data     {}\nshards   {shard_count}\nready",
         env!("CARGO_PKG_VERSION"),
         data_dir.display(),
-        shards.len(),
     );
-    acceptor.run(&shards);
+    acceptor.run(&shards, alarms);
+    stop(&shards, &finished)
+}
 
-    let (done, all_done) = mpsc::channel();
-    shards.iter().for_each(|shard| shard.close_all(STOP_REASON, done.clone()));
-    drop(done);
-    if all_done.recv_timeout(STOP_TIMEOUT) == Err(mpsc::RecvTimeoutError::Timeout) {
+fn stop(shards: &[Handle], store_finished: &Receiver<()>) -> Result<()> {
+    let ends_within =
+        |all: &Receiver<()>, time| all.recv_timeout(time) != Err(RecvTimeoutError::Timeout);
+    let ((ended, all_ended), (gone, all_gone)) = (unbounded(), unbounded());
+    shards.iter().for_each(|shard| shard.close_all(STOP_REASON, ended.clone(), gone.clone()));
+    drop((ended, gone));
+    if !ends_within(&all_ended, END_TIMEOUT) {
+        tracing::warn!("stopping although some connections have not ended");
+    }
+    shards.iter().for_each(Handle::close_store);
+    ensure!(
+        ends_within(store_finished, STORE_TIMEOUT),
+        "cannot write everything to the disk; only confirmed messages are safe"
+    );
+    if !ends_within(&all_gone, ANSWER_TIMEOUT) {
         tracing::warn!("stopping although some clients have not answered the close");
     }
     Ok(())
-}
-
-fn start_shards(wanted: Option<usize>) -> io::Result<Arc<[shard::Handle]>> {
-    // This counts the affinity mask and the cgroup's quota.
-    let usable = thread::available_parallelism().map_or(1, usize::from);
-    let count = wanted.unwrap_or(usable.min(MAX_SHARDS));
-    // With fewer shards than cores, as under a quota, every broker on a host would pick the same.
-    let cores = core_affinity::get_core_ids().filter(|cores| count >= cores.len());
-    shard::spawn(count, &cores.unwrap_or_default()).map(Arc::from)
 }
 
 /// The usual soft limit of 1,024 files exists for `select`, which nothing here uses.

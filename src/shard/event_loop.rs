@@ -2,92 +2,83 @@
 
 use std::{
     io::{self, ErrorKind},
-    net::SocketAddr,
-    sync::{Arc, mpsc},
+    sync::Arc,
     thread,
     time::{Duration, Instant},
 };
 
 use core_affinity::CoreId;
+use crossbeam_channel::{Receiver, Sender, unbounded};
 use mio::{Events, Interest, Poll, Token, Waker, net::TcpStream};
 
-use super::{Doorbell, Readiness, Shard};
-use crate::{metrics::Metrics, queue::Nanos};
+use super::{Doorbell, Handle, Readiness, Shard, handle::Order};
+use crate::{queue::Nanos, store::Opened};
 
 const WAKER: Token = Token(usize::MAX);
 const EVENTS_PER_TURN: usize = 1024;
+/// A shard that has had nothing to do for this long gives back the memory that it can.
+const RELEASE_AFTER: Duration = Duration::from_millis(500);
+/// Before a stop closes the connections, it reads what they have sent, for at most this long.
+const LAST_READS: Nanos = 200_000_000;
 
-enum Order {
-    Adopt(TcpStream, SocketAddr),
-    Report(Box<dyn FnOnce(Metrics) + Send>),
-    CloseAll { reason: &'static str, done: mpsc::Sender<()> },
+/// The loops of all shards, before they run.
+pub struct EventLoops {
+    polls: Vec<(Poll, Receiver<Order>)>,
+    handles: Vec<Handle>,
+    pub doorbells: Vec<Arc<Doorbell>>,
 }
 
-/// How other threads reach a running shard.
-#[derive(Clone)]
-pub struct Handle {
-    orders: mpsc::Sender<Order>,
-    waker: Arc<Waker>,
-}
-
-impl Handle {
-    pub fn adopt(&self, socket: TcpStream, address: SocketAddr) {
-        self.send(Order::Adopt(socket, address));
+impl EventLoops {
+    pub fn new(count: usize) -> io::Result<Self> {
+        let mut loops = Self { polls: Vec::new(), handles: Vec::new(), doorbells: Vec::new() };
+        for _ in 0..count {
+            let (poll, (orders, inbox)) = (Poll::new()?, unbounded());
+            let handle = Handle { orders, waker: Arc::new(Waker::new(poll.registry(), WAKER)?) };
+            loops.polls.push((poll, inbox));
+            loops.handles.push(handle.clone());
+            loops.doorbells.push(Arc::new(Doorbell::new(move || handle.wake())));
+        }
+        Ok(loops)
     }
 
-    /// Has the shard call `report`, which must not block.
-    pub fn metrics(&self, report: impl FnOnce(Metrics) + Send + 'static) {
-        self.send(Order::Report(Box::new(report)));
+    /// Starts the shards, which run until the process ends. They are pinned to `cores` in turn,
+    /// unless there are none.
+    pub fn spawn(self, store: Opened, cores: &[CoreId]) -> io::Result<Vec<Handle>> {
+        let (epoch, shards) = (Instant::now(), Shard::set_of(&self.doorbells, store));
+        for (id, (shard, (poll, inbox))) in shards.into_iter().zip(self.polls).enumerate() {
+            let (core, doorbell) =
+                (cores.iter().cycle().nth(id).copied(), self.doorbells[id].clone());
+            let event_loop =
+                EventLoop { shard, poll, inbox, doorbell, epoch, has_worked: true, stop: None };
+            thread::Builder::new().name(format!("shard-{id}")).spawn(move || {
+                if core.is_some_and(|core| !core_affinity::set_for_current(core)) {
+                    tracing::warn!(shard = id, "cannot pin the shard to its core");
+                }
+                event_loop.run()
+            })?;
+        }
+        Ok(self.handles)
     }
-
-    /// Closes every connection with 320, and drops `done` when the last has gone.
-    pub fn close_all(&self, reason: &'static str, done: mpsc::Sender<()>) {
-        self.send(Order::CloseAll { reason, done });
-    }
-
-    fn send(&self, order: Order) {
-        self.orders.send(order).expect("a shard runs as long as the process");
-        wake(&self.waker);
-    }
-}
-
-fn wake(waker: &Waker) {
-    waker.wake().expect("an event counter can be written");
-}
-
-/// Starts `count` shards, which run until the process ends. They are pinned to `cores` in turn,
-/// unless there are none.
-pub fn spawn(count: usize, cores: &[CoreId]) -> io::Result<Vec<Handle>> {
-    let (mut polls, mut handles, mut doorbells) = (Vec::new(), Vec::new(), Vec::new());
-    for _ in 0..count {
-        let (poll, (orders, inbox)) = (Poll::new()?, mpsc::channel());
-        let waker = Arc::new(Waker::new(poll.registry(), WAKER)?);
-        polls.push((poll, inbox));
-        handles.push(Handle { orders, waker: waker.clone() });
-        doorbells.push(Arc::new(Doorbell::new(move || wake(&waker))));
-    }
-    let (epoch, shards) = (Instant::now(), Shard::set_of(&doorbells));
-    for (id, (shard, (poll, inbox))) in shards.into_iter().zip(polls).enumerate() {
-        let (core, doorbell) = (cores.iter().cycle().nth(id).copied(), doorbells[id].clone());
-        let event_loop = EventLoop { shard, poll, inbox, doorbell, epoch, closing: None };
-        thread::Builder::new().name(format!("shard-{id}")).spawn(move || {
-            if core.is_some_and(|core| !core_affinity::set_for_current(core)) {
-                tracing::warn!(shard = id, "cannot pin the shard to its core");
-            }
-            event_loop.run()
-        })?;
-    }
-    Ok(handles)
 }
 
 struct EventLoop {
     shard: Shard<TcpStream>,
     poll: Poll,
-    inbox: mpsc::Receiver<Order>,
+    inbox: Receiver<Order>,
     doorbell: Arc<Doorbell>,
     /// The same on every shard, so that their times can be compared.
     epoch: Instant,
-    closing: Option<mpsc::Sender<()>>,
+    /// Since memory was last released.
+    has_worked: bool,
+    stop: Option<Stop>,
+}
+
+/// A stop under way. Each part is dropped when its stage is over.
+struct Stop {
+    /// The reason to give, and by when.
+    close: Option<(&'static str, Nanos)>,
+    ended: Option<Sender<()>>,
+    _gone: Sender<()>,
 }
 
 impl EventLoop {
@@ -99,6 +90,11 @@ impl EventLoop {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 result => result.expect("a valid poll cannot fail"),
             }
+            if !events.is_empty() || self.shard.has_work() {
+                self.has_worked = true;
+            } else if std::mem::take(&mut self.has_worked) {
+                self.release_memory();
+            }
             for event in &events {
                 if event.token() == WAKER {
                     self.take_orders(clock());
@@ -109,7 +105,9 @@ impl EventLoop {
                 self.shard.note(event.token().0, Readiness { readable, writable, hung_up });
             }
             self.shard.turn(&clock);
-            self.closing.take_if(|_| self.shard.connection_count() == 0);
+            if self.stop.is_some() {
+                self.continue_stop(events.is_empty(), clock());
+            }
         }
     }
 
@@ -117,20 +115,21 @@ impl EventLoop {
         let mut poll = |may_block: bool| {
             let until_timer = |due: Nanos| Duration::from_nanos(due.saturating_sub(clock()));
             let timeout = if may_block {
-                self.shard.next_timer().map(until_timer)
+                let release = self.has_worked.then_some(RELEASE_AFTER);
+                self.shard.next_timer().map(until_timer).into_iter().chain(release).min()
             } else {
                 Some(Duration::ZERO)
             };
             self.poll.poll(events, timeout)
         };
-        if self.shard.has_work() {
+        if self.shard.has_work() || self.stop.as_ref().is_some_and(|stop| stop.close.is_some()) {
             return poll(false);
         }
         self.doorbell.wait(|| self.shard.has_work(), poll)
     }
 
     fn take_orders(&mut self, now: Nanos) {
-        for order in self.inbox.try_iter() {
+        while let Ok(order) = self.inbox.try_recv() {
             match order {
                 Order::Adopt(socket, address) => {
                     let (key, socket) = self.shard.adopt(socket, address, now);
@@ -142,11 +141,31 @@ impl EventLoop {
                     }
                 }
                 Order::Report(report) => report(self.shard.metrics()),
-                Order::CloseAll { reason, done } => {
-                    self.shard.close_all(reason);
-                    self.closing = Some(done);
+                Order::SetAlarm(reason) => self.shard.set_alarm(reason),
+                Order::ReleaseMemory => self.release_memory(),
+                Order::CloseAll { reason, ended, gone } => {
+                    let close = Some((reason, now + LAST_READS));
+                    self.stop = Some(Stop { close, ended: Some(ended), _gone: gone });
                 }
+                Order::CloseStore => self.shard.close_store(),
             }
         }
+    }
+
+    fn continue_stop(&mut self, was_quiet: bool, now: Nanos) {
+        let Some(stop) = &mut self.stop else { return };
+        let has_read_all = was_quiet && !self.shard.has_work();
+        if let Some((reason, _)) = stop.close.take_if(|&mut (_, due)| has_read_all || now >= due) {
+            self.shard.close_all(reason);
+        }
+        if stop.close.is_none() {
+            stop.ended.take_if(|_| !self.shard.has_active_connections());
+            self.stop.take_if(|_| self.shard.connection_count() == 0);
+        }
+    }
+
+    fn release_memory(&mut self) {
+        self.shard.release_buffers();
+        mimalloc::collect(true);
     }
 }

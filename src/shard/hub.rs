@@ -1,11 +1,13 @@
 //! The broker as one shard's connections see it.
 
-use super::{mail::Mail, queues::Queues};
+use super::{holding::Holding, mail::Mail, queues::Queues};
 use crate::{
-    connection::{Broker, Change, Client, Event, Route, VhostId},
+    connection::{Broker, Change, Client, Event, Outcome, Patience, Route, VhostId},
+    metrics::Metrics,
     queue::{ChannelId, Request},
     routing::{QueueId, ShardId},
-    topology::{self, Command, Replica, Walk},
+    store::Report,
+    topology::{self, Command, Made, Replica, Walk},
     wire::{Publish, Result, Table},
 };
 
@@ -16,19 +18,65 @@ pub(super) struct Hub {
     replica: Replica,
     walk: Walk,
     pub queues: Queues,
+    holding: Holding,
     /// The version at which this shard last woke the others.
     announced_version: u64,
 }
 
 impl Hub {
     pub fn new(replica: Replica, queues: Queues) -> Self {
-        Self { replica, walk: Walk::default(), queues, announced_version: 0 }
+        Self {
+            replica,
+            walk: Walk::default(),
+            queues,
+            holding: Holding::default(),
+            announced_version: 0,
+        }
     }
 
     /// To be called between reading a socket or a ring and acting on what was read.
     #[inline]
     pub fn catch_up(&mut self) {
         self.replica.catch_up(&mut self.queues);
+    }
+
+    #[inline]
+    pub fn answer_fence(&mut self, from: ChannelId, serial: u32, patience: Patience) {
+        let (version, outbox) = (self.replica.durable_version(), &mut self.queues.outbox);
+        self.holding.fence(from, serial, patience, version, outbox);
+    }
+
+    /// Acts on what the store has done.
+    #[inline]
+    pub fn hear_from_store(&mut self, metrics: &mut Metrics) {
+        while let Some(report) = self.queues.outbox.disk.receive() {
+            let outbox = &mut self.queues.outbox;
+            match report {
+                Report::Reached { is_durable, mark } => {
+                    self.holding.log_reached(is_durable, mark, outbox)
+                }
+                Report::Defined(version) => self.holding.definitions_reached(version, outbox),
+                Report::Loaded(queue, loaded) => self.queues.page_in(queue, loaded),
+                Report::Synced { took, messages } => {
+                    metrics.sync.record(took, 1);
+                    metrics.sync_batch.record(messages, 1);
+                }
+            }
+        }
+        self.queues.dispatch();
+    }
+
+    /// Also returns whether the answer has to wait for the definitions to be stored.
+    fn execute(&mut self, client: &Client, change: Change<'_>) -> Result<(Outcome, bool)> {
+        let command = Command::new(change, client)?;
+        Ok(match self.replica.execute(&command, client, &mut self.queues)? {
+            (outcome, Made::Nothing) => (outcome, command.concerns_durable_things()),
+            (outcome, Made::Transient) => (outcome, false),
+            (outcome, Made::Durable(changes)) => {
+                self.queues.outbox.disk.define(self.replica.durable_version(), changes);
+                (outcome, true)
+            }
+        })
     }
 }
 
@@ -61,15 +109,17 @@ impl Broker for Hub {
         self.queues.outbox.request(queue, request);
     }
 
-    fn fence(&mut self, shard: ShardId, from: ChannelId, serial: u32) {
-        self.queues.outbox.batch(shard).push(Mail::Fence(from, serial));
+    fn fence(&mut self, shard: ShardId, from: ChannelId, serial: u32, patience: Patience) {
+        self.queues.outbox.batch(shard).push(Mail::Fence(from, serial, patience));
     }
 
     fn change(&mut self, client: &Client, number: u16, change: Change<'_>) {
-        let outcome = Command::new(change, client)
-            .and_then(|command| self.replica.execute(&command, client, &mut self.queues));
-        let channel = ChannelId { connection: client.connection, number };
-        self.queues.outbox.event(channel, Event::Changed(outcome));
+        let result = self.execute(client, change);
+        let version =
+            if matches!(result, Ok((_, true))) { self.replica.durable_version() } else { 0 };
+        let to = ChannelId { connection: client.connection, number };
+        let event = Event::Changed(result.map(|(outcome, _)| outcome));
+        self.holding.after_definitions(to, event, version, &mut self.queues.outbox);
         if self.replica.version() >= self.announced_version + MAX_EDITS_BEHIND {
             self.announced_version = self.replica.version();
             self.queues.outbox.ask_all_to_catch_up();

@@ -2,15 +2,16 @@
 //! mail for another, so where a queue lives never changes the order of events.
 
 use crate::{
-    connection::Event,
-    queue::{ChannelId, Notice, Notify, Reply, Request},
+    connection::{Event, Patience},
+    queue::{ChannelId, Notice, Notify, Paging, Reply, Request},
     routing::{QueueId, ShardId},
+    store,
 };
 
 #[derive(Debug)]
 pub(super) enum Mail {
     Request(QueueId, Request),
-    Fence(ChannelId, u32),
+    Fence(ChannelId, u32, Patience),
     Event(ChannelId, Event),
     /// Makes an idle shard catch up with the topology, so that old edits can be freed.
     CatchUp,
@@ -48,11 +49,12 @@ pub(super) fn trim(batch: &mut Batch) {
 /// The mail that a shard has yet to hand over, by destination.
 pub(super) struct Outbox {
     batches: Vec<Batch>,
+    pub disk: store::Link,
 }
 
 impl Outbox {
-    pub fn new(shard_count: usize) -> Self {
-        Self { batches: (0..shard_count).map(|_| Batch::new()).collect() }
+    pub fn new(shard_count: usize, disk: store::Link) -> Self {
+        Self { batches: (0..shard_count).map(|_| Batch::new()).collect(), disk }
     }
 
     #[inline]
@@ -92,5 +94,10 @@ impl Notify for Outbox {
     #[inline]
     fn notify(&mut self, to: ChannelId, notice: Notice) {
         self.event(to, Event::Queue(notice));
+    }
+
+    #[inline]
+    fn page(&mut self, queue: QueueId, paging: Paging) {
+        self.disk.push(queue, paging);
     }
 }

@@ -1,9 +1,11 @@
 //! A shard: one thread with its connections and its queues. [`Shard`] holds the logic of a turn
-//! and works on any [`Socket`] and clock; [`Handle`] runs one on a `mio` loop.
+//! and works on any [`Socket`] and clock; [`EventLoops`] runs each on a `mio` loop.
 
 mod buffers;
 mod doorbell;
 mod event_loop;
+mod handle;
+mod holding;
 mod hub;
 mod mail;
 mod peer;
@@ -16,6 +18,7 @@ mod turn;
 use std::sync::atomic;
 
 pub use doorbell::Doorbell;
-pub use event_loop::{Handle, spawn};
+pub use event_loop::EventLoops;
+pub use handle::Handle;
 pub use socket::Socket;
 pub use turn::{Readiness, Shard};

@@ -70,6 +70,11 @@ impl<S: Socket> Peer<S> {
             && !self.connection.output().is_empty()
     }
 
+    /// Such a peer's end cannot be read, and what it holds should not wait for the alarm to clear.
+    pub fn is_broken_while_blocked(&self) -> bool {
+        self.output == OutputState::Closed && self.connection.is_blocked()
+    }
+
     /// Reads the socket once, or after a pause goes on with what was read before.
     #[inline]
     pub fn read(&mut self, buffers: &mut Buffers, env: &mut Env<Hub>, clock: &impl Fn() -> Nanos) {

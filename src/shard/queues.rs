@@ -1,15 +1,45 @@
-//! The queues that one shard owns.
+//! The queues that one shard owns, and the memory that they share.
+
+use std::{cmp::Reverse, collections::BTreeMap};
 
 use super::mail::Outbox;
 use crate::{
-    queue::{Fate, Notice, Notify, Queue, Reply, Request},
+    queue::{Backlog, Fate, Loaded, Notice, Notify, PageSizes, Queue, Reply, Request},
     routing::{QueueId, ShardId},
+    store::Opened,
     topology::{Effects, QueueDefinition},
 };
+
+const LEAST_PAGE_BYTES: usize = 1 << 10;
 
 struct Slot {
     queue: Queue,
     is_changed: bool,
+    /// What the queue has added to the shard's [`Usage`].
+    counted: Usage,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    weight: usize,
+    paged_queues: usize,
+}
+
+impl Usage {
+    #[inline]
+    fn replace(&mut self, old: Self, new: Self) {
+        self.weight = self.weight + new.weight - old.weight;
+        self.paged_queues = self.paged_queues + new.paged_queues - old.paged_queues;
+    }
+}
+
+impl Slot {
+    #[inline]
+    fn count(&mut self, total: &mut Usage) {
+        let usage =
+            Usage { weight: self.queue.weight(), paged_queues: self.queue.is_paged().into() };
+        total.replace(std::mem::replace(&mut self.counted, usage), usage);
+    }
 }
 
 pub(super) struct Queues {
@@ -19,12 +49,31 @@ pub(super) struct Queues {
     len: usize,
     /// Those that may have something to deliver.
     changed: Vec<QueueId>,
+    usage: Usage,
+    memory_bytes: usize,
+    /// The weight at which queues are next paged out.
+    page_out_at: usize,
+    first_position: u64,
+    /// By serial, the messages of queues that are yet to be restored.
+    backlogs: BTreeMap<u64, Backlog>,
     pub outbox: Outbox,
 }
 
 impl Queues {
-    pub fn new(shard: ShardId, outbox: Outbox) -> Self {
-        Self { shard, slots: Vec::new(), len: 0, changed: Vec::new(), outbox }
+    pub fn new(shard: ShardId, outbox: Outbox, store: &Opened) -> Self {
+        let own = store.backlogs.iter().filter(|(_, (home, _))| *home == shard);
+        Self {
+            shard,
+            slots: Vec::new(),
+            len: 0,
+            changed: Vec::new(),
+            usage: Usage::default(),
+            memory_bytes: store.settings.memory_bytes,
+            page_out_at: store.settings.memory_bytes,
+            first_position: store.first_position,
+            backlogs: own.map(|(&serial, &(_, backlog))| (serial, backlog)).collect(),
+            outbox,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -46,15 +95,53 @@ impl Queues {
         }
     }
 
-    /// Lets every queue that has changed deliver.
+    pub fn page_in(&mut self, id: QueueId, loaded: Loaded) {
+        if let Some(slot) = find(&mut self.slots, id) {
+            slot.queue.page_in(loaded);
+            self.changed.extend((!std::mem::replace(&mut slot.is_changed, true)).then_some(id));
+        }
+    }
+
+    /// Lets every queue that has changed deliver. Only what is left then counts against memory.
     #[inline]
     pub fn dispatch(&mut self) {
+        if self.changed.is_empty() {
+            return;
+        }
+        let tail = self.memory_bytes / 32;
+        let share = self.memory_bytes / 4 / self.usage.paged_queues.max(1);
+        let sizes = PageSizes { head: share.max(LEAST_PAGE_BYTES).min(tail), tail };
         for id in self.changed.drain(..) {
             if let Some(slot) = find(&mut self.slots, id) {
                 slot.is_changed = false;
-                slot.queue.dispatch(&mut self.outbox);
+                slot.queue.dispatch(sizes, &mut self.outbox);
+                slot.count(&mut self.usage);
             }
         }
+        if self.usage.weight > self.page_out_at {
+            self.page_out();
+        }
+    }
+
+    pub fn prepare_stop(&mut self) {
+        self.slots.iter().flatten().for_each(|slot| slot.queue.prepare_stop(&mut self.outbox));
+    }
+
+    /// Frees half the memory, from the largest queues first.
+    #[cold]
+    fn page_out(&mut self) {
+        let mut holders: Vec<_> =
+            self.slots.iter_mut().flatten().filter(|it| it.counted.weight > 0).collect();
+        holders.sort_by_key(|slot| Reverse(slot.counted.weight));
+        for slot in holders {
+            if self.usage.weight <= self.memory_bytes / 2 {
+                break;
+            }
+            slot.queue.page_out(&mut self.outbox);
+            slot.count(&mut self.usage);
+        }
+        // Should some of it be impossible to free, trying again at once would be in vain.
+        self.page_out_at = self.memory_bytes.max(self.usage.weight + self.memory_bytes / 4);
     }
 }
 
@@ -68,16 +155,20 @@ impl Effects for Queues {
         if id.shard != self.shard {
             return;
         }
-        let (at, queue) = (id.slot as usize, Queue::new(id, definition.auto_delete));
+        let backlog = self.backlogs.remove(&id.serial).unwrap_or_default();
+        let queue = Queue::new(id, definition.auto_delete, self.first_position, backlog);
+        let at = id.slot as usize;
         if self.slots.len() <= at {
             self.slots.resize_with(at + 1, || None);
         }
-        self.slots[at] = Some(Box::new(Slot { queue, is_changed: false }));
+        let slot = Slot { queue, is_changed: false, counted: Usage::default() };
+        self.slots[at].insert(Box::new(slot)).count(&mut self.usage);
         self.len += 1;
     }
 
     fn queue_removed(&mut self, id: QueueId) {
         if let Some(slot) = self.slots.get_mut(id.slot as usize).and_then(Option::take) {
+            self.usage.replace(slot.counted, Usage::default());
             slot.queue.close(&mut self.outbox);
             self.len -= 1;
         }

@@ -19,6 +19,7 @@ use crate::{
     metrics::Metrics,
     queue::{ChannelId, ConnectionId, Nanos},
     routing::ShardId,
+    store::Opened,
     topology::Replica,
 };
 
@@ -52,13 +53,24 @@ pub struct Shard<S> {
 }
 
 impl<S: Socket> Shard<S> {
-    /// The shards of one broker, one for each doorbell.
-    pub fn set_of(doorbells: &[Arc<Doorbell>]) -> Vec<Self> {
-        let count = doorbells.len();
-        let parts = (0..).zip(rings::connect(doorbells)).zip(Replica::set_of(count));
-        let shard = |((id, lanes), replica)| Self {
+    /// The shards of one broker, one for each doorbell, with what `store` has recovered.
+    pub fn set_of(doorbells: &[Arc<Doorbell>], mut store: Opened) -> Vec<Self> {
+        let (count, links) = (doorbells.len(), take(&mut store.links));
+        let replicas = Replica::set_of(count, store.first_serial);
+        let parts = (0..).zip(rings::connect(doorbells)).zip(replicas.zip(links));
+        let home = |serial| store.backlogs.get(&serial).map(|&(shard, _)| shard);
+        let shards = parts.map(|((id, lanes), (mut replica, link))| {
+            let mut queues = Queues::new(id, Outbox::new(count, link), &store);
+            replica.restore(&store.definitions, home, &mut queues);
+            Self::new(id, Hub::new(replica, queues), lanes)
+        });
+        shards.collect()
+    }
+
+    fn new(id: ShardId, hub: Hub, lanes: Vec<Lane>) -> Self {
+        Self {
             id,
-            env: Env::new(Hub::new(replica, Queues::new(id, Outbox::new(count)))),
+            env: Env::new(hub),
             lanes,
             local_mail: Batch::new(),
             peers: Slab::new(),
@@ -68,8 +80,7 @@ impl<S: Socket> Shard<S> {
             timers: BTreeSet::new(),
             buffers: Buffers::default(),
             metrics: Metrics::default(),
-        };
-        parts.map(shard).collect()
+        }
     }
 
     /// Takes on a new connection. Returns the key that names it until it closes, and its socket.
@@ -100,12 +111,15 @@ impl<S: Socket> Shard<S> {
         self.fire_timers();
         self.read_sockets(clock);
         self.receive_batches();
+        self.env.broker.hear_from_store(&mut self.metrics);
         self.deliver_local_mail();
         self.hand_off();
         self.write_sockets(clock);
         // Writing has made room for consumers.
         self.deliver_local_mail();
         self.hand_off();
+        // Last, since on a shared core the worker that this wakes would hold up the writes.
+        self.env.broker.queues.outbox.disk.send();
         self.metrics.turn.record(clock() - started, 1);
     }
 
@@ -115,6 +129,7 @@ impl<S: Socket> Shard<S> {
         !self.to_read.is_empty()
             || !self.to_write.is_empty()
             || !self.env.broker.queues.outbox.is_empty()
+            || self.env.broker.queues.outbox.disk.has_work()
             || self.lanes.iter().any(|lane| lane.waiting() > 0)
     }
 
@@ -128,10 +143,32 @@ impl<S: Socket> Shard<S> {
 
     /// Closes every connection with 320.
     pub fn close_all(&mut self, reason: &str) {
-        for key in self.peers.iter().map(|(key, _)| key).collect::<Vec<_>>() {
-            let (peer, env) = self.touch(key);
-            peer.connection.force_close(reason, env);
+        self.for_each(|_| true, |connection, env| connection.force_close(reason, env));
+    }
+
+    /// Whether a connection may still publish, or give messages back.
+    pub fn has_active_connections(&self) -> bool {
+        self.peers.iter().any(|(_, peer)| peer.connection.is_active())
+    }
+
+    /// Ends a clean stop, once no shard has an active connection.
+    pub fn close_store(&mut self) {
+        self.env.broker.queues.prepare_stop();
+        self.env.broker.queues.outbox.disk.close();
+    }
+
+    /// While there is a `reason`, a connection is not read beyond its next publish.
+    pub fn set_alarm(&mut self, reason: Option<&'static str>) {
+        self.env.alarm = reason;
+        if reason.is_none() {
+            self.for_each(Connection::is_blocked, |connection, _| connection.unblock());
         }
+    }
+
+    /// Drops the buffers that are kept for reuse.
+    pub fn release_buffers(&mut self) {
+        self.buffers = Buffers::default();
+        self.env.release_buffers();
     }
 
     pub fn metrics(&self) -> Metrics {
@@ -140,6 +177,18 @@ impl<S: Socket> Shard<S> {
             connections: self.peers.len() as u64,
             queues: self.env.broker.queues.len() as u64,
             ..self.metrics.clone()
+        }
+    }
+
+    fn for_each(
+        &mut self,
+        is_chosen: fn(&Connection) -> bool,
+        act: impl Fn(&mut Connection, &mut Env<Hub>),
+    ) {
+        let chosen = self.peers.iter().filter(|(_, peer)| is_chosen(&peer.connection));
+        for key in chosen.map(|(key, _)| key).collect::<Vec<_>>() {
+            let (peer, env) = self.touch(key);
+            act(&mut peer.connection, env);
         }
     }
 
@@ -207,10 +256,10 @@ impl<S: Socket> Shard<S> {
 
     fn deliver(&mut self, batch: &mut Batch) {
         for mail in batch.drain(..) {
-            let queues = &mut self.env.broker.queues;
+            let hub = &mut self.env.broker;
             match mail {
-                Mail::Request(queue, request) => queues.handle(queue, request),
-                Mail::Fence(from, serial) => queues.outbox.event(from, Event::FencePassed(serial)),
+                Mail::Request(queue, request) => hub.queues.handle(queue, request),
+                Mail::Fence(from, serial, patience) => hub.answer_fence(from, serial, patience),
                 Mail::Event(to, event) => self.tell(to, event),
                 Mail::CatchUp => {}
             }
@@ -265,6 +314,9 @@ impl<S: Socket> Shard<S> {
         let peer = &mut self.peers[key];
         peer.is_listed_to_write = false;
         peer.write();
+        if peer.is_broken_while_blocked() {
+            peer.connection.disconnect(&mut self.env);
+        }
         if let count @ 1.. = take(&mut peer.unwritten_deliveries) {
             self.metrics.write_batch.record(count, 1);
         }

@@ -39,13 +39,29 @@ pub enum Target {
 impl Command {
     pub fn new(change: Change<'_>, client: &Client) -> Result<Self> {
         match change {
-            Change::Method(method) => Self::of_method(method, client),
+            Change::Method(method) => {
+                if let Method::QueueDeclare { queue, passive: false, .. } = method {
+                    check_unreserved("queue", &Name::without_line_breaks(queue))?;
+                }
+                Self::of_method(method, client)
+            }
             Change::ForgetQueue(queue) => Ok(Self::ForgetQueue(queue)),
             Change::DeleteExclusiveQueues => Ok(Self::DeleteExclusiveQueues),
         }
     }
 
-    fn of_method(method: &Method<'_>, client: &Client) -> Result<Self> {
+    /// Whether, having found nothing to do, it may owe that to a change that is not stored yet.
+    pub fn concerns_durable_things(&self) -> bool {
+        match self {
+            Self::DeclareExchange(definition) => definition.durable,
+            Self::DeclareQueue(definition) => definition.durable,
+            Self::ForgetQueue(queue) => queue.durable,
+            Self::FindExchange(_) | Self::FindQueue(_) | Self::DeleteExclusiveQueues => false,
+            Self::DeleteExchange { .. } | Self::Bind(_) | Self::Unbind(_) => true,
+        }
+    }
+
+    pub(super) fn of_method(method: &Method<'_>, client: &Client) -> Result<Self> {
         let to_queue = |name| Target::Queue(Name::without_line_breaks(name));
         let to_exchange = |name| exchange_name(name).map(Target::Exchange);
         Ok(match *method {
@@ -78,7 +94,7 @@ impl Command {
             Method::QueueDeclare { queue, durable, exclusive, auto_delete, arguments, .. } => {
                 Self::DeclareQueue(Arc::new(QueueDefinition {
                     vhost: client.vhost,
-                    name: new_queue_name(queue)?,
+                    name: new_queue_name(queue),
                     // An exclusive queue cannot outlive its connection, let alone the broker.
                     durable: durable && !exclusive,
                     auto_delete,
@@ -129,10 +145,9 @@ fn exchange_kind(kind: &[u8]) -> Result<ExchangeKind> {
     })
 }
 
-fn new_queue_name(name: &[u8]) -> Result<Name> {
+fn new_queue_name(name: &[u8]) -> Name {
     let name = Name::without_line_breaks(name);
-    check_unreserved("queue", &name)?;
-    Ok(if name.is_empty() { Name::random("amq.gen-") } else { name })
+    if name.is_empty() { Name::random("amq.gen-") } else { name }
 }
 
 pub(super) fn is_reserved(name: &[u8]) -> bool {

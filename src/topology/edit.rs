@@ -48,6 +48,7 @@ impl Topology {
     }
 
     pub(super) fn add_exchange(&mut self, definition: Arc<ExchangeDefinition>) {
+        self.note_exchange(&definition, true);
         let id = self.exchanges.vacant_key() as ExchangeId;
         self.vhosts[definition.vhost as usize].exchanges.insert(&definition.name, id);
         let (router, (outgoing, incoming)) = (Router::new(definition.kind), Default::default());
@@ -60,14 +61,17 @@ impl Topology {
         for binding in take(&mut exchange.incoming) {
             self.unbind(&binding, doomed);
         }
-        let Exchange { definition, outgoing, .. } = self.exchanges.remove(id as usize);
-        for binding in outgoing {
+        for binding in take(&mut self.exchanges[id as usize].outgoing) {
+            self.note_binding(&binding, false);
             self.incoming(binding.destination).remove(&binding);
         }
+        let definition = self.exchanges.remove(id as usize).definition;
+        self.note_exchange(&definition, false);
         self.vhosts[definition.vhost as usize].exchanges.remove(&definition.name);
     }
 
     fn add_queue(&mut self, id: QueueId, definition: Arc<QueueDefinition>) {
+        self.note_queue(id.serial, &definition, true);
         self.queue_serial += 1;
         self.vhosts[definition.vhost as usize].queues.insert(&definition.name, id);
         match definition.owner {
@@ -83,6 +87,7 @@ impl Topology {
             self.unbind(&binding, doomed);
         }
         let definition = self.queues.remove(id.slot as usize).definition;
+        self.note_queue(id.serial, &definition, false);
         self.vhosts[definition.vhost as usize].queues.remove(&definition.name);
         let Some(owner) = definition.owner else {
             self.shared_queue_counts[usize::from(id.shard)] -= 1;
@@ -96,6 +101,7 @@ impl Topology {
     }
 
     fn bind(&mut self, binding: &Arc<Binding>) {
+        self.note_binding(binding, true);
         self.incoming(binding.destination).insert(binding.clone());
         let source = &mut self.exchanges[binding.source as usize];
         source.router.bind(&binding.key, binding.arguments.as_table(), binding.destination);
@@ -103,6 +109,7 @@ impl Topology {
     }
 
     fn unbind(&mut self, binding: &Binding, doomed: &mut Vec<ExchangeId>) {
+        self.note_binding(binding, false);
         self.incoming(binding.destination).remove(binding);
         let source = &mut self.exchanges[binding.source as usize];
         source.router.unbind(&binding.key, binding.arguments.as_table(), binding.destination);

@@ -9,6 +9,7 @@ mod edit;
 mod plan;
 mod replica;
 mod route;
+pub mod stored;
 mod users;
 
 use std::{collections::BTreeSet, sync::Arc};
@@ -25,7 +26,7 @@ pub use command::Command;
 use definitions::Binding;
 pub use definitions::{ExchangeDefinition, QueueDefinition};
 pub use edit::Effects;
-pub use replica::Replica;
+pub use replica::{Made, Replica};
 pub use route::Walk;
 pub use users::authenticate;
 
@@ -49,8 +50,9 @@ pub struct Topology {
     exclusive_queues: HashMap<ConnectionId, BTreeSet<QueueId>>,
     /// How many queues that are not exclusive each shard has.
     shared_queue_counts: Vec<u32>,
-    /// How many queues there have ever been.
+    /// The serial of the next queue.
     queue_serial: u64,
+    journal: stored::Journal,
 }
 
 struct Vhost {
@@ -75,7 +77,7 @@ struct Queue {
 }
 
 impl Topology {
-    fn new(shard_count: usize) -> Self {
+    fn new(shard_count: usize, queue_serial: u64) -> Self {
         let (exchanges, queues) = Default::default();
         let mut topology = Self {
             vhosts: vec![Vhost { name: DEFAULT_VHOST.into(), exchanges, queues }],
@@ -83,7 +85,8 @@ impl Topology {
             queues: Slab::new(),
             exclusive_queues: HashMap::default(),
             shared_queue_counts: vec![0; shard_count],
-            queue_serial: 0,
+            queue_serial,
+            journal: stored::Journal::default(),
         };
         for (name, kind, internal) in BUILT_IN_EXCHANGES {
             topology.add_exchange(Arc::new(ExchangeDefinition {

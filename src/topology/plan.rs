@@ -65,13 +65,18 @@ impl Topology {
             return Ok((Outcome::Queue { id, name, created: false }, None));
         }
         arguments::check_queue(definition.arguments.as_table(), queue)?;
-        let id = QueueId {
-            slot: self.queues.vacant_key() as u32,
-            shard: self.place(definition, client.connection.shard),
-            serial: self.queue_serial,
-        };
+        let id = self.new_queue_id(definition, client.connection.shard);
         let edit = Edit::AddQueue(id, definition.clone());
         Ok((Outcome::Queue { id, name, created: true }, Some(edit)))
+    }
+
+    pub(super) fn new_queue_id(&self, definition: &QueueDefinition, asker: ShardId) -> QueueId {
+        QueueId {
+            slot: self.queues.vacant_key() as u32,
+            shard: self.place(definition, asker),
+            durable: definition.durable,
+            serial: self.queue_serial,
+        }
     }
 
     /// An exclusive queue lives with its connection. Any other goes to the shard with the fewest,

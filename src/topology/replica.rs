@@ -5,33 +5,49 @@
 //! Whoever could know of an edit sent those bytes after the edit was appended, so a change holds
 //! on every shard as soon as it is in the list, and nobody waits for anybody.
 
-use std::sync::Arc;
+use std::{mem::take, sync::Arc};
 
 use once_cell::race::OnceBox;
 
-use super::{Command, Effects, Topology, edit::Edit};
+use super::{
+    Command, Effects, Topology,
+    edit::Edit,
+    stored::{self, Definitions, Stored},
+};
 use crate::{
     connection::{Client, Outcome},
-    wire::Result,
+    queue::ConnectionId,
+    routing::{QueueId, ShardId},
+    wire::{Name, Result},
 };
 
 /// The point between two edits. It is freed when the last copy has passed it.
 #[derive(Default)]
 struct Position(OnceBox<(Edit, Arc<Position>)>);
 
+/// What a command did.
+pub enum Made {
+    Nothing,
+    Transient,
+    /// Its number is now [`Replica::durable_version`].
+    Durable(Vec<stored::Change>),
+}
+
 pub struct Replica {
     topology: Topology,
     position: Arc<Position>,
     version: u64,
+    durable_version: u64,
 }
 
 impl Replica {
-    /// One copy for each shard.
-    pub fn set_of(shard_count: usize) -> impl Iterator<Item = Self> {
+    /// One copy for each shard. New queues get serials from `first_serial` on.
+    pub fn set_of(shard_count: usize, first_serial: u64) -> impl Iterator<Item = Self> {
         std::iter::repeat_n(Arc::default(), shard_count).map(move |position| Self {
-            topology: Topology::new(shard_count),
+            topology: Topology::new(shard_count, first_serial),
             position,
             version: 0,
+            durable_version: 0,
         })
     }
 
@@ -45,13 +61,14 @@ impl Replica {
         self.version
     }
 
+    /// How many of those since the start have to be stored.
+    pub fn durable_version(&self) -> u64 {
+        self.durable_version
+    }
+
     #[inline]
     pub fn catch_up(&mut self, effects: &mut impl Effects) {
-        while let Some((edit, next)) = self.position.0.get() {
-            self.topology.apply(edit, effects);
-            self.position = next.clone();
-            self.version += 1;
-        }
+        while self.step(effects) {}
     }
 
     pub fn execute(
@@ -59,16 +76,62 @@ impl Replica {
         command: &Command,
         client: &Client,
         effects: &mut impl Effects,
-    ) -> Result<Outcome> {
+    ) -> Result<(Outcome, Made)> {
         loop {
             let (outcome, edit) = self.topology.plan(command, client)?;
-            let holds = edit
-                .is_none_or(|edit| self.position.0.set(Box::new((edit, Arc::default()))).is_ok());
-            self.catch_up(effects);
-            if holds {
-                return Ok(outcome);
+            let Some(edit) = edit else { return Ok((outcome, Made::Nothing)) };
+            if self.position.0.set(Box::new((edit, Arc::default()))).is_ok() {
+                self.topology.journal.changes = Some(Vec::new());
+                self.step(effects);
+                let changes = self.topology.journal.changes.take().filter(|it| !it.is_empty());
+                return Ok((outcome, changes.map_or(Made::Transient, Made::Durable)));
             }
+            self.catch_up(effects);
         }
+    }
+
+    /// Brings in what was stored, before anything else is done with this copy. Each copy does
+    /// so on its own. `home` names the shard of a queue that has messages on disk.
+    pub fn restore(
+        &mut self,
+        definitions: &Definitions,
+        home: impl Fn(u64) -> Option<ShardId>,
+        effects: &mut impl Effects,
+    ) {
+        for stored in definitions.iter().filter_map(|(key, value)| Stored::decode(key, value)) {
+            let client = Client {
+                connection: ConnectionId { shard: 0, slot: 0, generation: 0 },
+                is_loopback: true,
+                user: Name::default(),
+                vhost: self.topology.find_vhost(stored.vhost).expect("vhosts are not deleted"),
+                vhost_name: stored.vhost.into(),
+            };
+            let command = Command::of_method(&stored.method, &client).expect("we stored it");
+            let edit = match (command, stored.serial) {
+                (Command::DeclareQueue(definition), Some(serial)) => {
+                    let id = self.topology.new_queue_id(&definition, 0);
+                    let shard = home(serial).unwrap_or(id.shard);
+                    Edit::AddQueue(QueueId { serial, shard, ..id }, definition)
+                }
+                (command, _) => match self.topology.plan(&command, &client) {
+                    Ok((_, Some(edit))) => edit,
+                    // A binding whose end was lost to damage.
+                    _ => continue,
+                },
+            };
+            self.topology.apply(&edit, effects);
+        }
+        self.topology.journal.is_durable = false;
+    }
+
+    #[inline]
+    fn step(&mut self, effects: &mut impl Effects) -> bool {
+        let Some((edit, next)) = self.position.0.get() else { return false };
+        self.topology.apply(edit, effects);
+        self.position = next.clone();
+        self.version += 1;
+        self.durable_version += u64::from(take(&mut self.topology.journal.is_durable));
+        true
     }
 }
 

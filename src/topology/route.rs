@@ -29,7 +29,7 @@ impl Topology {
         walk: &mut Walk,
         route: &mut Route,
     ) -> Result<()> {
-        let Route { queues, read_headers } = route;
+        let Route { queues, read_headers, .. } = route;
         queues.clear();
         *read_headers = false;
         if publish.exchange.is_empty() {

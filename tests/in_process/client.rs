@@ -81,8 +81,18 @@ impl Client {
         self.send_bytes(&frame);
     }
 
+    /// The body decides whether it is persistent, so that most streams have both kinds.
     pub fn send_message(&mut self, channel: u16, method: Method<'_>, body: &[u8]) {
-        self.send_bytes(&message(channel, method, Properties::default(), body, self.frame_max));
+        if body.iter().take(16).fold(0, |parity, byte| parity ^ byte) & 4 == 0 {
+            self.send_bytes(&message(channel, method, Properties::default(), body, self.frame_max));
+        } else {
+            self.send_persistent(channel, method, body);
+        }
+    }
+
+    pub fn send_persistent(&mut self, channel: u16, method: Method<'_>, body: &[u8]) {
+        let properties = Properties { delivery_mode: Some(2), ..Properties::default() };
+        self.send_bytes(&message(channel, method, properties, body, self.frame_max));
     }
 
     pub fn has_unsent(&self) -> bool {

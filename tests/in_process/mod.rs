@@ -1,8 +1,9 @@
-//! Real shards with in-memory sockets and a clock that the caller moves.
+//! Real shards with in-memory sockets, an in-memory disk and a clock that the caller moves.
 
 #![allow(dead_code, reason = "each test and benchmark program uses its own part")]
 
 pub mod client;
+pub mod disk;
 pub mod flow;
 pub mod methods;
 pub mod socket;

@@ -4,12 +4,14 @@ use std::{
     net::{Ipv4Addr, SocketAddr},
     ops::{Index, IndexMut},
     sync::Arc,
+    time::Duration,
 };
 
 use leveret::{
     connection::limits::FRAME_MAX,
     queue::Nanos,
     shard::Doorbell,
+    store::{self, Failure, Settings, Status, Worker},
     wire::{LongStr, Method, PROTOCOL_HEADER, TableBuf, Value},
 };
 use slab::Slab;
@@ -17,6 +19,7 @@ use slab::Slab;
 use super::{
     Shard,
     client::{Client, Incoming},
+    disk::MemoryDisk,
     methods::{self, Declare},
     socket::Remote,
 };
@@ -30,6 +33,8 @@ pub type ClientId = usize;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Move {
     Turn(usize),
+    /// One of the store's workers does a round.
+    Work(usize),
     Transmit(ClientId),
     Collect(ClientId),
 }
@@ -74,19 +79,56 @@ pub struct World<S = Prompt> {
     pub shards: Vec<Shard>,
     pub clients: Slab<Client>,
     pub schedule: S,
+    pub disk: MemoryDisk,
+    /// Those that have not finished, each with whether it waits for disk space.
+    workers: Slab<(Box<dyn Worker>, bool)>,
+    /// What would have stopped the broker. Only a disk whose syncs fail may cause it.
+    pub failure: Option<Failure>,
     now: Nanos,
 }
 
 impl World {
     pub fn new(shard_count: usize) -> Self {
-        Self::with_schedule(shard_count, Prompt::default())
+        Self::open(shard_count, Prompt::default(), MemoryDisk::new(0), Settings::default())
     }
 }
 
 impl<S: Schedule> World<S> {
-    pub fn with_schedule(shard_count: usize, schedule: S) -> Self {
+    pub fn open(shard_count: usize, schedule: S, disk: MemoryDisk, settings: Settings) -> Self {
         let doorbells: Vec<_> = (0..shard_count).map(|_| Arc::new(Doorbell::new(|| {}))).collect();
-        Self { shards: Shard::set_of(&doorbells), clients: Slab::new(), schedule, now: 0 }
+        let wakers = (0..shard_count).map(|_| Arc::new(|| {}) as _).collect();
+        let (opened, workers) = store::open(Arc::new(disk.clone()), settings, wakers).unwrap();
+        let workers = workers.into_iter().map(|worker| (worker, false)).enumerate().collect();
+        let (shards, clients) = (Shard::set_of(&doorbells, opened), Slab::new());
+        Self { shards, clients, schedule, disk, workers, failure: None, now: 0 }
+    }
+
+    /// What the store does when it has been idle for a while.
+    pub fn tidy(&mut self) {
+        for at in self.workers.iter().map(|(at, _)| at).collect::<Vec<_>>() {
+            self.work(at, |worker| worker.tidy().map(|()| Status::Running));
+        }
+    }
+
+    pub fn has_closed_store(&self) -> bool {
+        self.workers.is_empty()
+    }
+
+    fn work(&mut self, at: usize, job: fn(&mut dyn Worker) -> Result<Status, Failure>) {
+        let (worker, is_short) = &mut self.workers[at];
+        match job(&mut **worker) {
+            Ok(Status::Running) => {}
+            Err(Failure::Shortage(_)) => *is_short = true,
+            result => {
+                self.workers.remove(at);
+                self.failure = result.err();
+                assert!(
+                    self.failure.is_none() || self.disk.state().fails_syncs,
+                    "{:?}",
+                    self.failure
+                );
+            }
+        }
     }
 
     /// Lets the schedule make one move. Returns false if none is possible.
@@ -97,6 +139,10 @@ impl<S: Schedule> World<S> {
         }
         match self.schedule.choose(&possible) {
             Some(Move::Turn(shard)) => self.shards[shard].turn(&|| self.now),
+            Some(Move::Work(at)) => {
+                self.workers[at].1 = false;
+                self.work(at, |worker| worker.work());
+            }
             Some(Move::Transmit(id)) => {
                 let client = &mut self.clients[id];
                 client.transmit(&mut self.shards[client.shard], self.schedule.byte_limit());
@@ -230,6 +276,11 @@ impl<S: Schedule> World<S> {
         for (index, shard) in self.shards.iter().enumerate() {
             if shard.has_work() || shard.next_timer().is_some_and(|due| due <= self.now) {
                 moves.push(Move::Turn(index));
+            }
+        }
+        for (at, (worker, is_short)) in &self.workers {
+            if worker.wait(Duration::ZERO) || (*is_short && !self.disk.state().is_full) {
+                moves.push(Move::Work(at));
             }
         }
         for (id, client) in &self.clients {

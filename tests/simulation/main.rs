@@ -3,6 +3,7 @@
 //! A failure names its seed. `LEVERET_SEEDS=17` replays that one, and `LEVERET_SEEDS=0..5000`
 //! runs a range in place of each test's usual few.
 
+mod crashes;
 #[path = "../in_process/mod.rs"]
 mod in_process;
 mod lifetime;

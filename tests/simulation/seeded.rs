@@ -2,9 +2,13 @@
 
 use std::{env, ops::Range, panic};
 
+use leveret::store::Settings;
 use rand::{prelude::*, rngs::Xoshiro256PlusPlus};
 
-use crate::in_process::world::{ClientId, Move, Schedule, World};
+use crate::in_process::{
+    disk::MemoryDisk,
+    world::{ClientId, Move, Schedule, World},
+};
 
 /// A named generator, so that a seed means the same on every platform.
 pub type Dice = Xoshiro256PlusPlus;
@@ -14,12 +18,14 @@ const SEEDS_VARIABLE: &str = "LEVERET_SEEDS";
 
 /// Runs `test` in a new world for each seed.
 pub fn simulate(usual_seed_count: u64, test: fn(&mut Simulation, &mut Dice)) {
+    each_seed(usual_seed_count, |dice| {
+        test(&mut Simulation::seeded(MemoryDisk::new(dice.random()), dice), dice);
+    });
+}
+
+pub fn each_seed(usual_seed_count: u64, test: impl Fn(&mut Dice) + panic::RefUnwindSafe) {
     for seed in chosen_seeds().unwrap_or(0..usual_seed_count) {
-        let outcome = panic::catch_unwind(|| {
-            let mut dice = Dice::seed_from_u64(seed);
-            let schedule = Seeded::new(Dice::from_rng(&mut dice));
-            test(&mut World::with_schedule(pick(&mut dice, &[1, 2, 2, 3, 4]), schedule), &mut dice);
-        });
+        let outcome = panic::catch_unwind(|| test(&mut Dice::seed_from_u64(seed)));
         assert!(outcome.is_ok(), "seed {seed} failed; replay it with {SEEDS_VARIABLE}={seed}");
     }
 }
@@ -81,6 +87,17 @@ impl Schedule for Seeded {
 }
 
 impl Simulation {
+    /// The sizes are small, so that paging, new files and merges happen all the time.
+    pub fn seeded(disk: MemoryDisk, dice: &mut Dice) -> Self {
+        let settings = Settings {
+            file_bytes: pick(dice, &[1 << 12, 1 << 14, 1 << 16]),
+            max_small_records: pick(dice, &[0, 100]),
+            memory_bytes: pick(dice, &[1 << 10, 1 << 14, 1 << 18, 1 << 25]),
+        };
+        let schedule = Seeded::new(Dice::from_rng(dice));
+        World::open(pick(dice, &[1, 2, 2, 3, 4]), schedule, disk, settings)
+    }
+
     pub fn any_shard(&self, dice: &mut Dice) -> usize {
         dice.random_range(0..self.shards.len())
     }

@@ -67,7 +67,7 @@ impl Channel {
         if closing.awaited_answers == 0 && !closing.has_released {
             self.give_everything_back(cx);
             let cancels = self.stop_all(Call::Cancel, cx);
-            self.fences.raise(Purpose::Proceed, cx.link.channel_id(self.number), cx.env);
+            self.raise_fence(Purpose::Proceed, cx);
             closing = Closing { has_released: true, awaited_answers: cancels + 1, ..closing };
         }
         if closing.awaited_answers > 0 {

@@ -79,6 +79,7 @@ impl Channel {
                 let queue = queue_resource(&name, cx);
                 return Err(match answer {
                     Answer::Queue(Reply::Gone) => queue.not_found(),
+                    Answer::Queue(Reply::Damaged(damage)) => damage,
                     _ => ReplyCode::AccessRefused.because(format_args!("{queue} in exclusive use")),
                 });
             }
@@ -101,6 +102,7 @@ impl Channel {
             (Step::Get { .. }, Answer::Queue(Reply::Empty)) => {
                 self.finish(false, &Method::BasicGetEmpty, cx)
             }
+            (Step::Get { .. }, Answer::Queue(Reply::Damaged(damage))) => return Err(damage),
             (Step::Get { name, .. }, _) => return Err(queue_resource(&name, cx).not_found()),
         })
     }
@@ -217,7 +219,7 @@ impl Channel {
         }
         let tag = self.next_delivery_tag;
         cx.link.output.deliveries(&subscription.prefix, tag, taken.redelivered, &taken.run);
-        self.delivered(taken, consumer.map(|_| source), cx);
+        self.delivered(taken, source, consumer.is_some(), cx);
     }
 
     fn got(
@@ -239,18 +241,27 @@ impl Channel {
         };
         self.reply(&get_ok, cx);
         cx.link.output.content(self.number, &message, Some(&taken.run.frames));
-        self.delivered(taken, (!no_ack).then_some(Source { queue, consumer: None }), cx);
+        self.delivered(taken, Source { queue, consumer: None }, !no_ack, cx);
     }
 
     /// Accounts for messages that are in the output, and keeps them if they await an ack.
     #[inline]
-    fn delivered(&mut self, taken: Taken, awaits_ack: Option<Source>, cx: &mut Cx<impl Broker>) {
+    fn delivered(
+        &mut self,
+        taken: Taken,
+        source: Source,
+        awaits_ack: bool,
+        cx: &mut Cx<impl Broker>,
+    ) {
         let (first_tag, count) = (self.next_delivery_tag, taken.run.count);
         self.next_delivery_tag += u64::from(count);
         cx.env.tally.counters.delivered += u64::from(count);
         cx.env.tally.delivered.add(taken.run.published_at, count);
-        if let Some(source) = awaits_ack {
+        if awaits_ack {
             self.unacked.add(first_tag, taken, source, cx.env.now);
+        } else if taken.run.persistent {
+            self.fences.touch(source.queue.shard);
+            cx.env.broker.send(source.queue, Request::Release(taken.positions()));
         }
     }
 

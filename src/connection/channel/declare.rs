@@ -1,6 +1,6 @@
 //! The methods that declare, bind, purge and delete.
 
-use super::{Answer, Awaits, Channel, queue_resource};
+use super::{Answer, Awaits, Channel, Purpose, queue_resource};
 use crate::{
     connection::{Broker, Change, Outcome, link::Cx},
     queue::{Call, Refusal, Reply},
@@ -23,6 +23,7 @@ pub(super) enum Step {
         frame: Vec<u8>,
     },
     Purge {
+        queue: QueueId,
         name: Name,
     },
     Delete {
@@ -69,7 +70,7 @@ impl Channel {
             Method::QueuePurge { queue, no_wait } => {
                 let (queue, name) = self.existing_queue(queue, cx)?;
                 self.call(queue, Call::Purge, cx);
-                (no_wait, Awaits::Declare(Step::Purge { name }))
+                (no_wait, Awaits::Declare(Step::Purge { queue, name }))
             }
             Method::QueueDelete { queue, if_unused, if_empty, no_wait } => {
                 let name = self.queue_name(queue)?;
@@ -113,14 +114,15 @@ impl Channel {
                 Step::Forget { frame }
             }
             (Step::Forget { frame }, _) => self.declare_queue(frame, cx),
-            (Step::Purge { .. }, Answer::Queue(Reply::Purged { messages })) => {
-                return Ok(self.finish(
-                    no_wait,
-                    &Method::QueuePurgeOk { message_count: messages },
-                    cx,
-                ));
+            (Step::Purge { queue, .. }, Answer::Queue(Reply::Purged { messages })) => {
+                self.fences.touch(queue.shard);
+                self.needs_sync |= queue.durable;
+                self.raise_fence(Purpose::Proceed, cx);
+                return Ok(Some(Awaits::Completion(Method::QueuePurgeOk {
+                    message_count: messages,
+                })));
             }
-            (Step::Purge { name }, _) => return Err(queue_resource(&name, cx).not_found()),
+            (Step::Purge { name, .. }, _) => return Err(queue_resource(&name, cx).not_found()),
             (Step::Delete { name, .. }, Answer::Queue(Reply::Refused(refusal))) => {
                 let state = if refusal == Refusal::NotEmpty { "not empty" } else { "in use" };
                 let reason = format_args!("{} {state}", queue_resource(&name, cx));

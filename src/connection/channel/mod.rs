@@ -14,7 +14,7 @@ mod unacked;
 use bytes::{Buf, BytesMut};
 
 use super::{
-    Broker, Env, Event, Outcome,
+    Broker, Env, Event, Outcome, Patience,
     fence::Fences,
     link::{Cx, During, Farewell, Fault},
 };
@@ -38,6 +38,8 @@ pub(super) struct Channel {
     mode: Mode,
     assembly: Option<Assembly>,
     fences: Fences<Purpose>,
+    /// Whether the next fence has to wait for a sync.
+    needs_sync: bool,
     subscriptions: Subscriptions,
     /// Consumers whose queue has gone, of which the client is yet to be told.
     dropped_tags: Vec<Name>,
@@ -101,6 +103,7 @@ impl Channel {
             mode: Mode::Plain,
             assembly: None,
             fences: Fences::default(),
+            needs_sync: false,
             subscriptions: Subscriptions::default(),
             dropped_tags: Vec::new(),
             unacked: Unacked::default(),
@@ -280,9 +283,15 @@ impl Channel {
         self.state = State::Waiting(Pending { method, no_wait, awaits });
     }
 
+    fn raise_fence(&mut self, purpose: Purpose, cx: &mut Cx<impl Broker>) {
+        let patience =
+            if std::mem::take(&mut self.needs_sync) { Patience::Sync } else { Patience::None };
+        self.fences.raise(purpose, cx.link.channel_id(self.number), patience, cx.env);
+    }
+
     /// Answers `ok` once every shard has handled what this channel has sent so far.
     fn reply_after_fence(&mut self, ok: Method<'static>, cx: &mut Cx<impl Broker>) {
-        self.fences.raise(Purpose::Proceed, cx.link.channel_id(self.number), cx.env);
+        self.raise_fence(Purpose::Proceed, cx);
         self.wait(MethodId::NONE, false, Awaits::Completion(ok));
     }
 

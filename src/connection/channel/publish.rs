@@ -13,6 +13,7 @@ use crate::{
     },
 };
 
+const PERSISTENT: u8 = 2;
 /// A streak of this size stays in the read buffer, which it then keeps alive.
 const KEEP_IN_PLACE_BYTES: usize = READ_BUFFER_BYTES / STAYING_WASTE;
 /// Up to this many bytes, over all its queues, a streak is cheaper to stage than to share.
@@ -128,9 +129,11 @@ impl Channel {
         }
         let (current, next) = &mut cx.env.routes;
         let mut heading = Heading::Same;
-        if current.read_headers || !same_bytes(message.method_payload(), last_method) {
+        next.persistent = properties.delivery_mode == Some(PERSISTENT);
+        let is_alike = next.persistent == current.persistent;
+        if !is_alike || current.read_headers || !same_bytes(message.method_payload(), last_method) {
             cx.env.broker.route(client, &publish, properties.headers.unwrap_or_default(), next)?;
-            if next.queues == current.queues {
+            if is_alike && next.queues == current.queues {
                 current.read_headers = next.read_headers;
             } else {
                 heading = Heading::Elsewhere;
@@ -180,7 +183,7 @@ impl Channel {
                 confirms.published += u64::from(streak.count);
             }
             Mode::Transaction(transaction) => {
-                return transaction.add_publishes(streak, input, &cx.env.routes.0.queues);
+                return transaction.add_publishes(streak, input, &cx.env.routes.0);
             }
         }
         self.enqueue(streak, input, cx);
@@ -200,6 +203,9 @@ impl Channel {
         for queue in queues {
             self.fences.touch(queue.shard);
             cx.link.credit.touch(queue.shard);
+        }
+        if env.routes.0.persistent && queues.iter().any(|queue| queue.durable) {
+            (self.needs_sync, cx.link.credit.is_persistent) = (true, true);
         }
         env.tally.counters.published += u64::from(count);
         let copies_len = len * queues.len();
@@ -239,8 +245,8 @@ impl Channel {
             && confirms.fenced < confirms.published
         {
             confirms.fenced = confirms.published;
-            let from = cx.link.channel_id(self.number);
-            self.fences.raise(Purpose::Confirm(confirms.published), from, cx.env);
+            let purpose = Purpose::Confirm(confirms.published);
+            self.raise_fence(purpose, cx);
         }
     }
 

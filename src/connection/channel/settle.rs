@@ -107,6 +107,8 @@ impl Channel {
         if verdict == Verdict::Requeue {
             self.unacked
                 .copies(claim, |queue, taken| env.broker.send(queue, Request::Requeue(taken)));
+        } else if self.unacked.is_persistent(claim) {
+            self.unacked.positions(claim, |queue, it| env.broker.send(queue, Request::Release(it)));
         }
         let (source, delivered_at) = self.unacked.release(claim);
         match verdict {

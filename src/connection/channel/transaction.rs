@@ -4,7 +4,7 @@ use bytes::{Buf, BytesMut};
 
 use super::{Channel, Mode, publish::Streak, settle::Verdict, unacked::Claim};
 use crate::{
-    connection::{Broker, limits::MAX_TRANSACTION_BYTES, link::Cx},
+    connection::{Broker, Route, limits::MAX_TRANSACTION_BYTES, link::Cx},
     routing::QueueId,
     wire::{Message, Method, ReplyCode, Result},
 };
@@ -12,9 +12,9 @@ use crate::{
 #[derive(Default)]
 pub(super) struct Transaction {
     frames: BytesMut,
-    /// The streaks in `frames`, each with how many of `queues` are its route. As in RabbitMQ,
-    /// a message is routed when it is published, not when it is committed.
-    streaks: Vec<(Streak, usize)>,
+    /// The streaks in `frames`, each with how many of `queues` are its route and whether it is
+    /// persistent. As in RabbitMQ, a message is routed when it is published.
+    streaks: Vec<(Streak, usize, bool)>,
     queues: Vec<QueueId>,
     /// Mandatory messages without a route.
     returns: Vec<u8>,
@@ -26,7 +26,7 @@ impl Transaction {
         &mut self,
         streak: Streak,
         input: &mut BytesMut,
-        route: &[QueueId],
+        route: &Route,
     ) -> Result<()> {
         if self.frames.len() + self.returns.len() + size_of_val(&*self.queues) + streak.len
             > MAX_TRANSACTION_BYTES
@@ -36,8 +36,8 @@ impl Transaction {
         }
         self.frames.extend_from_slice(&input[..streak.len]);
         input.advance(streak.len);
-        self.streaks.push((streak, route.len()));
-        self.queues.extend_from_slice(route);
+        self.streaks.push((streak, route.queues.len(), route.persistent));
+        self.queues.extend_from_slice(&route.queues);
         Ok(())
     }
 
@@ -63,15 +63,17 @@ impl Channel {
     pub(super) fn commit(&mut self, cx: &mut Cx<impl Broker>) -> Result<()> {
         let Transaction { frames, streaks, queues, returns, claims } = self.end_transaction()?;
         let (mut frames, mut queues) = (&frames[..], &queues[..]);
-        for (streak, route_len) in streaks {
+        for (streak, route_len, persistent) in streaks {
             let route = queues.split_off(..route_len).expect("recorded with the streak");
             route.clone_into(&mut cx.env.routes.0.queues);
+            cx.env.routes.0.persistent = persistent;
             // A copy, or one waiting streak would keep the whole transaction alive.
             let streak_frames = frames.split_off(..streak.len).expect("recorded with the streak");
             self.enqueue(streak, &mut streak_frames.into(), cx);
         }
         Message::each(&returns).for_each(|message| self.give_back(&message, cx));
         for (claim, verdict) in claims {
+            self.needs_sync |= self.unacked.is_persistent(claim);
             self.settle(claim, verdict, cx);
         }
         self.reply_after_fence(Method::TxCommitOk, cx);

@@ -2,7 +2,7 @@
 //! An entry covers up to 64 consecutive tags with bit masks, so acknowledging in any order
 //! touches no message.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, ops::Range};
 
 use crate::{
     queue::{ConsumerKey, Nanos, PASSING_WASTE, Run, STAYING_WASTE, Span, Taken},
@@ -54,7 +54,7 @@ struct Entry {
 
 impl Entry {
     /// Each stored message's bit number and place in the run.
-    fn layout(&self) -> impl Iterator<Item = (u32, std::ops::Range<usize>)> {
+    fn layout(&self) -> impl Iterator<Item = (u32, Range<usize>)> {
         let (mut bits, mut offset) = (self.stored, 0);
         self.run.iter().flat_map(Run::messages).map(move |message| {
             let bit = bits.trailing_zeros();
@@ -166,6 +166,23 @@ impl Unacked {
             let run = Run { frames: run.frames.slice(at), count, ..*run };
             let position = entry.position + u64::from(first);
             each(entry.source.queue, Taken { run, position, redelivered: true });
+        }
+    }
+
+    #[inline]
+    pub fn is_persistent(&self, claim: Claim) -> bool {
+        self.entries[self.locate(claim)].run.as_ref().is_some_and(|run| run.persistent)
+    }
+
+    /// Gives the positions of each stretch of the claimed messages.
+    pub fn positions(&self, claim: Claim, mut each: impl FnMut(QueueId, Range<u64>)) {
+        let (entry, mut mask) = (&self.entries[self.locate(claim)], claim.mask);
+        while mask != 0 {
+            let first = mask.trailing_zeros();
+            let count = (mask >> first).trailing_ones();
+            let start = entry.position + u64::from(first);
+            each(entry.source.queue, start..start + u64::from(count));
+            mask &= !(low_bits(count) << first);
         }
     }
 

@@ -1,0 +1,39 @@
+//! What a queue asks of the disk. It names messages by their positions, and knows no files.
+
+use std::ops::Range;
+
+use super::Taken;
+use crate::wire::Result;
+
+#[derive(Debug)]
+pub enum Paging {
+    Write(Taken),
+    /// Whatever is stored of these is needed no more.
+    Release(Range<u64>),
+    /// Asks for one [`Loaded`] with the first of these that are stored, about `bytes` of them.
+    Load {
+        positions: Range<u64>,
+        bytes: usize,
+    },
+    /// For a clean stop: no message from this position on has been delivered.
+    DeliveredBelow(u64),
+}
+
+/// An error means that the next message is damaged.
+pub type Loaded = Result<Vec<Taken>>;
+
+/// The messages that a queue has on disk when the broker starts.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Backlog {
+    pub first_position: u64,
+    pub count: u64,
+    /// Those below this position may have been delivered before.
+    pub delivered_below: u64,
+}
+
+/// In bytes, how much a paged queue reads ahead, and how much it gathers before it writes.
+#[derive(Clone, Copy, Debug)]
+pub struct PageSizes {
+    pub head: usize,
+    pub tail: usize,
+}

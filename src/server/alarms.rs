@@ -1,0 +1,98 @@
+//! Watches memory and disk space, and has the shards block publishers while either is short.
+
+use std::{fs, io, os::unix::fs::FileExt, path::Path, sync::Arc};
+
+use crate::{shard::Handle, store::Folder};
+
+/// The default memory limit, in percent of what the process may use.
+const MEMORY_PERCENT: u64 = 60;
+
+pub(super) struct Alarms {
+    /// Kept open, so that the watch goes on when no file can be opened.
+    memory_usage: fs::File,
+    memory_limit: u64,
+    folder: Arc<Folder>,
+    disk_free_limit: u64,
+    raised: Option<&'static str>,
+}
+
+impl Alarms {
+    pub fn new(
+        memory_limit: Option<u64>,
+        folder: Arc<Folder>,
+        disk_free_limit: u64,
+    ) -> io::Result<Self> {
+        let memory_limit = memory_limit.unwrap_or_else(|| usable_memory() / 100 * MEMORY_PERCENT);
+        let memory_usage = fs::File::open("/proc/self/statm")?;
+        Ok(Self { memory_usage, memory_limit, folder, disk_free_limit, raised: None })
+    }
+
+    pub fn check(&mut self, shards: &[Handle]) {
+        let reason = if self.resident_bytes().is_some_and(|bytes| bytes > self.memory_limit) {
+            // What has been freed counts until the allocator gives it back.
+            shards.iter().for_each(Handle::release_memory);
+            Some("low on memory")
+        } else {
+            let is_full = self.folder.free_bytes().is_ok_and(|bytes| bytes < self.disk_free_limit);
+            is_full.then_some("low on disk")
+        };
+        if reason != std::mem::replace(&mut self.raised, reason) {
+            match reason {
+                Some(reason) => tracing::warn!("blocking publishers: {reason}"),
+                None => tracing::info!("publishers are no longer blocked"),
+            }
+            shards.iter().for_each(|shard| shard.set_alarm(reason));
+        }
+    }
+
+    fn resident_bytes(&self) -> Option<u64> {
+        let mut text = [0; 128];
+        let len = self.memory_usage.read_at(&mut text, 0).ok()?;
+        let pages: u64 = str::from_utf8(&text[..len]).ok()?.split(' ').nth(1)?.parse().ok()?;
+        Some(pages * rustix::param::page_size() as u64)
+    }
+}
+
+fn usable_memory() -> u64 {
+    let system = rustix::system::sysinfo();
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let limit = cgroup_limit(&groups, Path::new("/sys/fs/cgroup"));
+    limit.unwrap_or(u64::MAX).min(system.totalram as u64 * u64::from(system.mem_unit))
+}
+
+/// The lowest memory limit of the process's control group and those above it, in either version.
+fn cgroup_limit(groups: &str, root: &Path) -> Option<u64> {
+    let limit_of = |line: &str| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        let (mount, file) = match controllers {
+            "" => ("", "memory.max"),
+            "memory" => ("memory", "memory.limit_in_bytes"),
+            _ => return None,
+        };
+        let read = |group| fs::read_to_string(root.join(mount).join(group).join(file)).ok();
+        Path::new(group).ancestors().filter_map(|group| read(group)?.trim().parse().ok()).min()
+    };
+    groups.lines().filter_map(limit_of).min()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lowest_limit_of_a_group_and_its_parents_counts() {
+        let root = tempfile::tempdir().unwrap();
+        for (file, limit) in [
+            ("pods/memory.max", "500\n"),
+            ("pods/broker/memory.max", "max\n"),
+            ("memory/memory.limit_in_bytes", "700\n"),
+        ] {
+            let path = root.path().join(file);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, limit).unwrap();
+        }
+        assert_eq!(cgroup_limit("0::/pods/broker\n", root.path()), Some(500));
+        assert_eq!(cgroup_limit("5:cpu:/pods\n4:memory:/not/mounted\n", root.path()), Some(700));
+        assert_eq!(cgroup_limit("0::/\n", root.path()), None);
+    }
+}

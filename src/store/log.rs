@@ -1,0 +1,268 @@
+//! One shard's messages on disk. All its queues append to the same file, so one sync serves them
+//! all. A full file is sealed, and from then on serves as it is: a backlog is written once.
+
+use std::{io::ErrorKind, ops::Range, sync::Arc};
+
+use bytes::{Buf, BufMut, Bytes};
+
+use super::{
+    Damage, Disk, File, Settings,
+    failure::{Doing, Result},
+    index::{Place, Serial},
+    manifest::Holdings,
+    names::{self, FileId},
+    record::{self, BAD_RECORD, HEADER_LEN, Record},
+    writer::Writer,
+};
+use crate::queue::{Run, STAYING_WASTE, Span, Taken};
+
+/// The first byte of a record's payload.
+const PAGED: u8 = 1;
+const PERSISTENT: u8 = 2;
+const SETTLED: u8 = 3;
+/// That byte, the queue, the first position and the count.
+const MESSAGES_HEAD_LEN: usize = 21;
+/// Consecutive runs share a record until it has this size.
+const RECORD_BYTES: u64 = 128 << 10;
+
+pub(super) type Settled = Vec<(Serial, Range<u64>)>;
+
+/// What a record of a log says.
+pub(super) enum Entry {
+    Messages(Serial, Place),
+    Settled(Settled),
+}
+
+impl Entry {
+    pub fn parse(record: &Record<'_>, file: FileId) -> Option<Self> {
+        let (&kind, mut rest) = record.payload.split_first()?;
+        if kind == SETTLED {
+            return postcard::from_bytes(rest).ok().map(Self::Settled);
+        }
+        let (queue, position) = (rest.try_get_u64_le().ok()?, rest.try_get_u64_le().ok()?);
+        let (offset, len, count) =
+            (record.offset as u32, record.len() as u32, rest.try_get_u32_le().ok()?);
+        let persistent = kind == PERSISTENT;
+        let place = Place { file, offset, len, position, count, persistent, published_at: 0 };
+        Some(Self::Messages(queue, place))
+    }
+}
+
+/// Writes messages to a file, with consecutive ones in one record.
+pub(super) struct Appender {
+    pub writer: Writer,
+    open: Option<(Serial, Place)>,
+}
+
+impl Appender {
+    pub fn new(writer: Writer) -> Self {
+        Self { writer, open: None }
+    }
+
+    /// Returns the record before, if this had to end it.
+    pub fn append(&mut self, queue: Serial, taken: &Taken) -> Option<(Serial, Place)> {
+        let Run { count, persistent, published_at, .. } = taken.run;
+        let continues = self.open.is_some_and(|(open_queue, place)| {
+            (open_queue, place.positions().end, place.persistent)
+                == (queue, taken.position, persistent)
+                && self.writer.len() - u64::from(place.offset) < RECORD_BYTES
+        });
+        let ended = if continues { None } else { self.end_record() };
+        let (_, place) = self.open.get_or_insert_with(|| {
+            let offset = self.writer.begin().try_into().expect("a log file is under 4 GiB");
+            self.writer.buffer.extend_from_slice(&[0; MESSAGES_HEAD_LEN]);
+            let (file, position) = (self.writer.id, taken.position);
+            (queue, Place { file, offset, len: 0, position, count: 0, persistent, published_at })
+        });
+        place.count += count;
+        self.writer.buffer.extend_from_slice(&taken.run.frames);
+        ended
+    }
+
+    pub fn end_record(&mut self) -> Option<(Serial, Place)> {
+        let (queue, mut place) = self.open.take()?;
+        let record = self.writer.unwritten(place.offset.into()).expect("the record is open");
+        place.len = record.len() as u32;
+        let mut head = &mut record[HEADER_LEN..];
+        head.put_u8(if place.persistent { PERSISTENT } else { PAGED });
+        head.put_u64_le(queue);
+        head.put_u64_le(place.position);
+        head.put_u32_le(place.count);
+        self.writer.end(place.offset.into());
+        Some((queue, place))
+    }
+}
+
+pub(super) struct Log {
+    pub disk: Arc<dyn Disk>,
+    pub settings: Settings,
+    /// `None` for the log of transient queues, which is never synced and is dropped by a restart.
+    pub manifest_name: Option<String>,
+    pub holdings: Holdings,
+    pub active: Appender,
+    /// A file without messages that waits to be written over.
+    pub spare: Option<FileId>,
+    /// Files that a full disk had us delete while the manifest still lists them.
+    pub spent: Vec<FileId>,
+    /// What has been settled since the last record of that.
+    settled: Settled,
+    /// The file that was read last, and its record that was.
+    reading: Option<(FileId, Box<dyn File>)>,
+    last_read: Option<(Place, Span)>,
+}
+
+impl Log {
+    pub fn new(
+        disk: Arc<dyn Disk>,
+        settings: Settings,
+        manifest_name: Option<String>,
+        holdings: Holdings,
+    ) -> Result<Self> {
+        let id = disk.random_id();
+        let active = Appender::new(Writer::create(&*disk, id, names::log(id))?);
+        let (spare, spent, settled, reading, last_read) = Default::default();
+        Ok(Self {
+            disk,
+            settings,
+            manifest_name,
+            holdings,
+            active,
+            spare,
+            spent,
+            settled,
+            reading,
+            last_read,
+        })
+    }
+
+    pub fn append(&mut self, queue: Serial, taken: &Taken) {
+        let ended = self.active.append(queue, taken);
+        self.enter(ended);
+    }
+
+    pub fn release(&mut self, queue: Serial, positions: Range<u64>) {
+        self.end_record();
+        if !self.holdings.index.remove(queue, positions.clone()) || self.manifest_name.is_none() {
+            return;
+        }
+        match self.settled.last_mut() {
+            Some((last_queue, last)) if (*last_queue, last.end) == (queue, positions.start) => {
+                last.end = positions.end;
+            }
+            _ => self.settled.push((queue, positions)),
+        }
+    }
+
+    /// Reads a queue's first messages within `positions`, about `bytes` of them. Those that are
+    /// not persistent leave the log. A failure is returned only if it is the very next record's.
+    pub fn load(
+        &mut self,
+        queue: Serial,
+        mut positions: Range<u64>,
+        bytes: usize,
+    ) -> Result<Vec<Taken>> {
+        self.end_record();
+        let (mut loaded, mut total) = (Vec::new(), 0);
+        while total < bytes
+            && let Some((mut part, place)) = self.holdings.index.first(queue, positions.clone())
+        {
+            // Many paged queues get small pages, which a whole record would overfill.
+            let parts = place.bytes_of(&part) / bytes as u64;
+            part.end = part.start + (part.end - part.start).div_ceil(parts.max(1));
+            let mut taken = match self.read(&part, place) {
+                Ok(taken) => taken,
+                Err(failure) if loaded.is_empty() => return Err(failure),
+                Err(_) => break,
+            };
+            taken.run.limit_waste(STAYING_WASTE);
+            total += taken.run.weight();
+            positions.start = part.end;
+            if !place.persistent {
+                self.holdings.index.remove(queue, part);
+            }
+            loaded.push(taken);
+        }
+        self.last_read = None;
+        Ok(loaded)
+    }
+
+    /// Puts everything so far into whole records, and returns their writer.
+    pub fn writer(&mut self) -> &mut Writer {
+        self.end_record();
+        if !self.settled.is_empty() {
+            self.active.writer.put(&(SETTLED, &self.settled));
+            self.settled.clear();
+        }
+        &mut self.active.writer
+    }
+
+    /// Reads and verifies the messages at `positions`, which lie in one record.
+    pub fn read(&mut self, positions: &Range<u64>, place: Place) -> Result<Taken> {
+        let frames = match self.last_read.take() {
+            Some((last, frames)) if last == place => frames,
+            _ => self.read_record(place)?,
+        };
+        self.last_read = Some((place, frames.clone()));
+        let Place { count, persistent, published_at, position, .. } = place;
+        let run = Run { frames, count, persistent, published_at };
+        let mut taken = Taken { run, position, redelivered: false };
+        if positions.start > position {
+            taken.split_to((positions.start - position) as u32);
+        }
+        let wanted = (positions.end - positions.start) as u32;
+        Ok(if wanted < taken.run.count { taken.split_to(wanted) } else { taken })
+    }
+
+    /// An open file keeps its space even when it is deleted.
+    pub fn stop_reading(&mut self) {
+        (self.reading, self.last_read) = (None, None);
+    }
+
+    fn read_record(&mut self, place: Place) -> Result<Span> {
+        let (offset, len, writer) =
+            (place.offset.into(), place.len as usize, &mut self.active.writer);
+        let is_active = place.file == writer.id;
+        let bytes = match writer.unwritten(offset).filter(|_| is_active) {
+            Some(buffered) => buffered[..len].to_vec(),
+            None => self.read_file(place.file, offset, len)?,
+        };
+        if Record::parse(&bytes, place.file, offset).is_none() {
+            return Err(
+                Damage::new(&*self.disk, &names::log(place.file), offset, BAD_RECORD).into()
+            );
+        }
+        Ok(Span::from(Bytes::from(bytes)).slice(HEADER_LEN + MESSAGES_HEAD_LEN..len))
+    }
+
+    fn read_file(&mut self, id: FileId, offset: u64, len: usize) -> Result<Vec<u8>> {
+        let file = match self.reading.take() {
+            Some((open, file)) if open == id => file,
+            _ => match self.disk.open(&names::log(id)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {
+                    return Err(record::missing(&*self.disk, &names::log(id)).into());
+                }
+                result => result.doing("open", &names::log(id))?,
+            },
+        };
+        let mut bytes = vec![0; len];
+        if self.reading.insert((id, file)).1.read_at(&mut bytes, offset).is_err() {
+            return Err(
+                Damage::new(&*self.disk, &names::log(id), offset, "it cannot be read").into()
+            );
+        }
+        Ok(bytes)
+    }
+
+    fn end_record(&mut self) {
+        let ended = self.active.end_record();
+        self.enter(ended);
+    }
+
+    fn enter(&mut self, ended: Option<(Serial, Place)>) {
+        if let Some((queue, place)) = ended {
+            let Holdings { index, position_limit, .. } = &mut self.holdings;
+            index.insert(queue, place.positions(), place);
+            *position_limit = place.positions().end.max(*position_limit);
+        }
+    }
+}

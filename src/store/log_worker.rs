@@ -1,0 +1,154 @@
+//! Serves one shard from one log. Whatever arrives during a sync is covered by the next.
+
+use std::{
+    collections::BTreeMap,
+    ops::Range,
+    time::{Duration, Instant},
+};
+
+use crossbeam_channel::Receiver;
+
+use super::{
+    Failure, Mark, Report, Status, Worker,
+    failure::Result,
+    index::Serial,
+    link::{Batch, Reporter},
+    log::Log,
+    worker,
+};
+use crate::{
+    queue::{Nanos, Paging},
+    routing::QueueId,
+    wire::ReplyCode,
+};
+
+/// One round takes no further batch once it has this much to write.
+const ROUND_BYTES: u64 = 4 << 20;
+
+pub(super) struct LogWorker {
+    log: Log,
+    batches: Receiver<Batch>,
+    reporter: Reporter,
+    received: Mark,
+    reported: Mark,
+    unsynced_messages: u64,
+    /// Loads that wait for a file descriptor.
+    postponed: Vec<(QueueId, Range<u64>, usize)>,
+    delivered_below: BTreeMap<Serial, u64>,
+    is_closing: bool,
+}
+
+impl LogWorker {
+    pub fn new(log: Log, batches: Receiver<Batch>, reporter: Reporter) -> Self {
+        Self {
+            log,
+            batches,
+            reporter,
+            received: Mark::default(),
+            reported: Mark::default(),
+            unsynced_messages: 0,
+            postponed: Vec::new(),
+            delivered_below: BTreeMap::new(),
+            is_closing: false,
+        }
+    }
+
+    fn take(&mut self, batch: Batch) -> Result<()> {
+        (self.received, self.is_closing) = (batch.mark, batch.is_last);
+        for (queue, paging) in batch.work {
+            match paging {
+                Paging::Write(taken) => {
+                    self.unsynced_messages +=
+                        u64::from(taken.run.count * u32::from(taken.run.persistent));
+                    self.log.append(queue.serial, &taken);
+                }
+                Paging::Release(positions) => self.log.release(queue.serial, positions),
+                Paging::Load { positions, bytes } => self.load(queue, positions, bytes)?,
+                Paging::DeliveredBelow(position) => {
+                    self.delivered_below.insert(queue.serial, position);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn load(&mut self, queue: QueueId, positions: Range<u64>, bytes: usize) -> Result<()> {
+        let loaded = match self.log.load(queue.serial, positions.clone(), bytes) {
+            Ok(runs) => Ok(runs),
+            Err(Failure::Shortage(_)) => {
+                self.postponed.push((queue, positions, bytes));
+                return Ok(());
+            }
+            Err(ref failure @ Failure::Damage(ref damage)) => {
+                tracing::error!("stopping a queue: {failure}");
+                let reason =
+                    format_args!("{damage}; the broker's log says how to run leveret salvage");
+                Err(ReplyCode::PreconditionFailed.because(reason))
+            }
+            Err(failure) => return Err(failure),
+        };
+        self.reporter.send([Report::Loaded(queue, loaded)]);
+        Ok(())
+    }
+
+    fn write(&mut self) -> Result<()> {
+        let (started, is_durable) = (Instant::now(), self.log.manifest_name.is_some());
+        let (needs_sync, writer) = (self.received.logged > self.reported.logged, self.log.writer());
+        if needs_sync { writer.commit() } else { writer.flush() }?;
+        if self.reported != self.received {
+            self.reported = self.received;
+            let (took, messages) = (
+                started.elapsed().as_nanos() as Nanos,
+                std::mem::take(&mut self.unsynced_messages),
+            );
+            let synced = needs_sync.then_some(Report::Synced { took, messages });
+            self.reporter.send(
+                [Report::Reached { is_durable, mark: self.reported }].into_iter().chain(synced),
+            );
+        }
+        // If more is waiting, its records will vouch for these.
+        if needs_sync && self.batches.is_empty() {
+            writer.vouch();
+            writer.flush()?;
+        }
+        Ok(())
+    }
+
+    fn write_and_keep_up(&mut self) -> Result<Status> {
+        self.write()?;
+        if self.is_closing {
+            return self.log.close(self.delivered_below.clone()).map(|()| Status::Finished);
+        }
+        self.log.keep_up().map(|()| Status::Running)
+    }
+}
+
+impl Worker for LogWorker {
+    fn wait(&self, timeout: Duration) -> bool {
+        worker::has_arrived(&self.batches, timeout)
+    }
+
+    fn work(&mut self) -> Result<Status> {
+        for (queue, positions, bytes) in std::mem::take(&mut self.postponed) {
+            self.load(queue, positions, bytes)?;
+        }
+        let end = self.log.active.writer.len() + ROUND_BYTES.min(self.log.settings.file_bytes);
+        while !self.is_closing
+            && self.log.active.writer.len() < end
+            && let Ok(batch) = self.batches.try_recv()
+        {
+            self.take(batch)?;
+        }
+        let result = self.write_and_keep_up();
+        if let Err(Failure::Shortage(_)) = result {
+            self.log.make_room()?;
+        } else if result.is_ok() && !self.is_closing && !self.postponed.is_empty() {
+            return Err(Failure::Shortage("cannot open a file to read messages".into()));
+        }
+        result
+    }
+
+    fn tidy(&mut self) -> Result<()> {
+        self.log.tidy()
+    }
+}

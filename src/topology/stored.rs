@@ -1,0 +1,154 @@
+//! The durable part of the topology as keys and values. A definition is stored as the AMQP method
+//! that would make it, and keys sort so that whatever a binding joins comes before it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Binding, DEFAULT_VHOST, ExchangeDefinition, QueueDefinition, Topology};
+use crate::{
+    routing::Destination,
+    wire::{Frame, Method, TableBuf},
+};
+
+pub type Definitions = BTreeMap<Vec<u8>, Vec<u8>>;
+/// A key, with its new value or `None` to remove it.
+pub type Change = (Vec<u8>, Option<Vec<u8>>);
+
+/// The first byte of a key. The vhost follows, and then a name or a binding's method.
+const EXCHANGE: u8 = 1;
+const QUEUE: u8 = 2;
+const BINDING: u8 = 3;
+
+/// What the edit being applied has done to durable things.
+#[derive(Default)]
+pub(super) struct Journal {
+    pub is_durable: bool,
+    /// `Some` on the one copy that made the edit.
+    pub changes: Option<Vec<Change>>,
+}
+
+/// A stored definition, decoded.
+pub(super) struct Stored<'a> {
+    pub vhost: &'a [u8],
+    pub method: Method<'a>,
+    /// Only a queue has one.
+    pub serial: Option<u64>,
+}
+
+impl<'a> Stored<'a> {
+    pub fn decode(key: &'a [u8], value: &'a [u8]) -> Option<Self> {
+        let (&[kind, vhost_len], rest) = key.split_first_chunk()?;
+        let (vhost, rest) = rest.split_at_checked(vhost_len.into())?;
+        let (serial, frame) = match kind {
+            QUEUE => {
+                value.split_first_chunk().map(|(it, rest)| (Some(u64::from_le_bytes(*it)), rest))?
+            }
+            BINDING => (None, rest),
+            _ => (None, value),
+        };
+        let method = Method::decode(Frame::parse(frame, usize::MAX).ok()??.payload).ok()?;
+        Some(Self { vhost, method, serial })
+    }
+}
+
+pub fn queue_serials(definitions: &Definitions) -> BTreeSet<u64> {
+    let queues = definitions.range(vec![QUEUE]..vec![BINDING]);
+    queues.filter_map(|(key, value)| Stored::decode(key, value)?.serial).collect()
+}
+
+/// A queue for messages that have outlived the definition of their own.
+pub fn stand_in_queue(serial: u64) -> (Vec<u8>, Vec<u8>) {
+    let definition = QueueDefinition {
+        vhost: 0,
+        name: format!("salvaged-{serial}").as_str().into(),
+        durable: true,
+        auto_delete: false,
+        owner: None,
+        arguments: TableBuf::default(),
+    };
+    (key(QUEUE, DEFAULT_VHOST.as_bytes(), &definition.name), queue_value(serial, &definition))
+}
+
+impl Topology {
+    pub(super) fn note_exchange(&mut self, definition: &ExchangeDefinition, exists: bool) {
+        let ExchangeDefinition { vhost, name, kind, durable, auto_delete, internal, arguments } =
+            definition;
+        self.note(*durable, |topology| {
+            let declare = Method::ExchangeDeclare {
+                exchange: name,
+                kind: kind.name().as_bytes(),
+                passive: false,
+                durable: true,
+                auto_delete: *auto_delete,
+                internal: *internal,
+                no_wait: false,
+                arguments: arguments.as_table(),
+            };
+            let vhost = &topology.vhosts[*vhost as usize].name;
+            (key(EXCHANGE, vhost, name), exists.then(|| encode(&declare, Vec::new())))
+        });
+    }
+
+    pub(super) fn note_queue(&mut self, serial: u64, definition: &QueueDefinition, exists: bool) {
+        self.note(definition.durable, |topology| {
+            let vhost = &topology.vhosts[definition.vhost as usize].name;
+            (key(QUEUE, vhost, &definition.name), exists.then(|| queue_value(serial, definition)))
+        });
+    }
+
+    /// Both of the binding's ends must still exist.
+    pub(super) fn note_binding(&mut self, binding: &Binding, exists: bool) {
+        let reaches_durable = match binding.destination {
+            Destination::Queue(id) => id.durable,
+            Destination::Exchange(id) => self.exchanges[id as usize].definition.durable,
+        };
+        let is_durable =
+            reaches_durable && self.exchanges[binding.source as usize].definition.durable;
+        self.note(is_durable, |topology| {
+            let from = &topology.exchanges[binding.source as usize].definition;
+            let (source, routing_key) = (&*from.name, &*binding.key);
+            let (no_wait, arguments) = (false, binding.arguments.as_table());
+            let bind = match binding.destination {
+                Destination::Queue(id) => {
+                    let queue = &topology.queues[id.slot as usize].definition.name;
+                    Method::QueueBind { queue, exchange: source, routing_key, no_wait, arguments }
+                }
+                Destination::Exchange(id) => {
+                    let destination = &topology.exchanges[id as usize].definition.name;
+                    Method::ExchangeBind { destination, source, routing_key, no_wait, arguments }
+                }
+            };
+            let vhost = &topology.vhosts[from.vhost as usize].name;
+            (encode(&bind, key(BINDING, vhost, &[])), exists.then(Vec::new))
+        });
+    }
+
+    fn note(&mut self, is_durable: bool, change: impl FnOnce(&Self) -> Change) {
+        self.journal.is_durable |= is_durable;
+        if let Some(mut changes) = self.journal.changes.take_if(|_| is_durable) {
+            changes.push(change(self));
+            self.journal.changes = Some(changes);
+        }
+    }
+}
+
+fn queue_value(serial: u64, definition: &QueueDefinition) -> Vec<u8> {
+    let declare = Method::QueueDeclare {
+        queue: &definition.name,
+        passive: false,
+        durable: true,
+        exclusive: false,
+        auto_delete: definition.auto_delete,
+        no_wait: false,
+        arguments: definition.arguments.as_table(),
+    };
+    encode(&declare, serial.to_le_bytes().into())
+}
+
+fn key(kind: u8, vhost: &[u8], name: &[u8]) -> Vec<u8> {
+    [&[kind, vhost.len() as u8], vhost, name].concat()
+}
+
+fn encode(method: &Method<'_>, mut prefix: Vec<u8>) -> Vec<u8> {
+    method.encode(0, &mut prefix);
+    prefix
+}
