@@ -25,6 +25,9 @@ const MESSAGES_HEAD_LEN: usize = 21;
 /// Consecutive runs share a record until it has this size.
 const RECORD_BYTES: u64 = 128 << 10;
 
+/// A buffer is written when it has this much, while that is still in the cache.
+pub(super) const BUFFER_BYTES: usize = 512 << 10;
+
 pub(super) type Settled = Vec<(Serial, Range<u64>)>;
 
 /// What a record of a log says.
@@ -106,6 +109,8 @@ pub(super) struct Log {
     pub spent: Vec<FileId>,
     /// What has been settled since the last record of that.
     settled: Settled,
+    /// Spares a full disk an attempt for every message.
+    pub has_failed_write: bool,
     /// The file that was read last, and its record that was.
     reading: Option<(FileId, Box<dyn File>)>,
     last_read: Option<(Place, Span)>,
@@ -120,7 +125,7 @@ impl Log {
     ) -> Result<Self> {
         let id = disk.random_id();
         let active = Appender::new(Writer::create(&*disk, id, names::log(id))?);
-        let (spare, spent, settled, reading, last_read) = Default::default();
+        let (spare, spent, settled, has_failed_write, reading, last_read) = Default::default();
         Ok(Self {
             disk,
             settings,
@@ -130,6 +135,7 @@ impl Log {
             spare,
             spent,
             settled,
+            has_failed_write,
             reading,
             last_read,
         })
@@ -138,6 +144,10 @@ impl Log {
     pub fn append(&mut self, queue: Serial, taken: &Taken) {
         let ended = self.active.append(queue, taken);
         self.enter(ended);
+        if self.active.writer.buffer.len() >= BUFFER_BYTES && !self.has_failed_write {
+            // The write that ends the round meets the failure again, and deals with it.
+            self.has_failed_write = self.writer().flush().is_err();
+        }
     }
 
     pub fn release(&mut self, queue: Serial, positions: Range<u64>) {
@@ -184,6 +194,10 @@ impl Log {
         }
         self.last_read = None;
         Ok(loaded)
+    }
+
+    pub fn has_only_settled(&self) -> bool {
+        !self.settled.is_empty() && self.active.writer.buffer.is_empty()
     }
 
     /// Puts everything so far into whole records, and returns their writer.

@@ -36,6 +36,7 @@ pub(super) struct LogWorker {
     postponed: Vec<(QueueId, Range<u64>, usize)>,
     delivered_below: BTreeMap<Serial, u64>,
     is_closing: bool,
+    is_lingering: bool,
 }
 
 impl LogWorker {
@@ -50,6 +51,7 @@ impl LogWorker {
             postponed: Vec::new(),
             delivered_below: BTreeMap::new(),
             is_closing: false,
+            is_lingering: false,
         }
     }
 
@@ -116,6 +118,7 @@ impl LogWorker {
 
     fn write_and_keep_up(&mut self) -> Result<Status> {
         self.write()?;
+        self.log.has_failed_write = false;
         if self.is_closing {
             return self.log.close(self.delivered_below.clone()).map(|()| Status::Finished);
         }
@@ -138,6 +141,12 @@ impl Worker for LogWorker {
             && let Ok(batch) = self.batches.try_recv()
         {
             self.take(batch)?;
+        }
+        // Acks alone wait one round, so that they do not delay the publish that follows them.
+        let has_only_acks = self.received == self.reported && self.log.has_only_settled();
+        self.is_lingering = has_only_acks && !self.is_lingering && !self.is_closing;
+        if self.is_lingering {
+            return Ok(Status::Lingering);
         }
         let result = self.write_and_keep_up();
         if let Err(Failure::Shortage(_)) = result {

@@ -7,7 +7,7 @@ use super::{
     Failure,
     failure::{Doing, Result},
     index::Serial,
-    log::{Appender, Log},
+    log::{Appender, BUFFER_BYTES, Log},
     manifest::{Places, Sealed},
     names::{self, FileId},
     writer::{Writer, replace_value},
@@ -19,7 +19,6 @@ const FRAGMENT_BYTES: u64 = 16 << 10;
 const MAX_LEVEL: u8 = 3;
 /// A merge waits until it would join this many records of the average queue.
 const MERGE_WIDTH: usize = 8;
-const COPY_BUFFER_BYTES: usize = 1 << 20;
 
 impl Log {
     /// To be called between batches. It does nothing unless a file's worth of work is due.
@@ -212,7 +211,7 @@ impl Log {
         let mut places = Places::new();
         for (queue, positions, place) in wanted.collect::<Vec<_>>() {
             places.extend(copy.append(queue, &self.read(&positions, place)?));
-            if copy.writer.buffer.len() >= COPY_BUFFER_BYTES {
+            if copy.writer.buffer.len() >= BUFFER_BYTES {
                 places.extend(copy.end_record());
                 copy.writer.flush()?;
             }

@@ -6,12 +6,15 @@ use crossbeam_channel::{Receiver, Select};
 
 use super::{Failure, failure::Result};
 
+const LINGER: Duration = Duration::from_millis(2);
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 const TIDY_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Status {
     Running,
+    /// It holds back a write in the hope of more, and is soon to be called again regardless.
+    Lingering,
     Finished,
 }
 
@@ -28,28 +31,31 @@ pub trait Worker: Send {
 }
 
 pub fn run(mut worker: Box<dyn Worker>) -> Result<()> {
-    let (mut is_short, mut is_tidy) = (false, false);
+    let (mut call_again_after, mut is_tidy) = (None, false);
     loop {
-        let result = if worker.wait(if is_short { RETRY_AFTER } else { TIDY_AFTER }) || is_short {
-            is_tidy = false;
-            worker.work()
-        } else if !std::mem::replace(&mut is_tidy, true) {
-            let result = worker.tidy();
-            mimalloc::collect(true);
-            result.map(|()| Status::Running)
-        } else {
-            continue;
-        };
-        match result {
+        let result =
+            if worker.wait(call_again_after.unwrap_or(TIDY_AFTER)) || call_again_after.is_some() {
+                is_tidy = false;
+                worker.work()
+            } else if !std::mem::replace(&mut is_tidy, true) {
+                let result = worker.tidy();
+                mimalloc::collect(true);
+                result.map(|()| Status::Running)
+            } else {
+                continue;
+            };
+        call_again_after = match result {
             Ok(Status::Finished) => return Ok(()),
-            Ok(Status::Running) => is_short = false,
-            Err(Failure::Shortage(_)) if is_short => {}
+            Ok(Status::Running) => None,
+            Ok(Status::Lingering) => Some(LINGER),
             Err(Failure::Shortage(text)) => {
-                tracing::error!("{text}; trying again until it works");
-                is_short = true;
+                if call_again_after != Some(RETRY_AFTER) {
+                    tracing::error!("{text}; trying again until it works");
+                }
+                Some(RETRY_AFTER)
             }
             Err(failure) => return Err(failure),
-        }
+        };
     }
 }
 

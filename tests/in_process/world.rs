@@ -80,7 +80,7 @@ pub struct World<S = Prompt> {
     pub clients: Slab<Client>,
     pub schedule: S,
     pub disk: MemoryDisk,
-    /// Those that have not finished, each with whether it waits for disk space.
+    /// Those that have not finished, each with whether it has work left over.
     workers: Slab<(Box<dyn Worker>, bool)>,
     /// What would have stopped the broker. Only a disk whose syncs fail may cause it.
     pub failure: Option<Failure>,
@@ -115,10 +115,10 @@ impl<S: Schedule> World<S> {
     }
 
     fn work(&mut self, at: usize, job: fn(&mut dyn Worker) -> Result<Status, Failure>) {
-        let (worker, is_short) = &mut self.workers[at];
+        let (worker, has_leftovers) = &mut self.workers[at];
         match job(&mut **worker) {
             Ok(Status::Running) => {}
-            Err(Failure::Shortage(_)) => *is_short = true,
+            Ok(Status::Lingering) | Err(Failure::Shortage(_)) => *has_leftovers = true,
             result => {
                 self.workers.remove(at);
                 self.failure = result.err();
@@ -278,8 +278,8 @@ impl<S: Schedule> World<S> {
                 moves.push(Move::Turn(index));
             }
         }
-        for (at, (worker, is_short)) in &self.workers {
-            if worker.wait(Duration::ZERO) || (*is_short && !self.disk.state().is_full) {
+        for (at, (worker, has_leftovers)) in &self.workers {
+            if worker.wait(Duration::ZERO) || (*has_leftovers && !self.disk.state().is_full) {
                 moves.push(Move::Work(at));
             }
         }
