@@ -6,13 +6,28 @@ use crate::{
     routing::{QueueId, ShardId},
 };
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Alarm {
+    Memory,
+    Disk,
+}
+
+impl Alarm {
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Memory => "low on memory",
+            Self::Disk => "low on disk",
+        }
+    }
+}
+
 pub struct Env<B> {
     pub broker: B,
     /// Read once per batch, not per message.
     pub now: Nanos,
     pub tally: Tally,
     /// Why publishers are blocked, if they are.
-    pub alarm: Option<&'static str>,
+    pub alarm: Option<Alarm>,
     /// The route of the messages being gathered, and that of the one just parsed.
     pub(super) routes: (Route, Route),
     staging: Staging,

@@ -21,6 +21,9 @@ pub(super) struct Link {
     pub has_exclusive_queues: bool,
     /// Set once the connection is ending: each channel closes when it has no frames left.
     pub is_ending: bool,
+    /// Consumers that a stop of the broker ends are not cancelled, or their auto-delete queues
+    /// would not survive it.
+    pub is_shut_down: bool,
     pub consumer_count: usize,
     /// Channels with publishes that no confirm fence covers yet.
     pub unconfirmed: Vec<u16>,
@@ -38,6 +41,7 @@ impl Link {
             block_notify: false,
             has_exclusive_queues: false,
             is_ending: false,
+            is_shut_down: false,
             consumer_count: 0,
             unconfirmed: Vec::new(),
             thirsty: Vec::new(),

@@ -26,7 +26,7 @@ use crate::{
 pub use broker::{Broker, Change, Client, Event, Outcome, Patience, Route, VhostId};
 use channel::Intake;
 use channels::Channels;
-pub use env::Env;
+pub use env::{Alarm, Env};
 pub use fence::MAX_SHARDS;
 pub use handshake::RABBITMQ_VERSION;
 use handshake::{Progress, Step};
@@ -238,10 +238,11 @@ impl Connection {
         }
     }
 
-    /// Closes the connection with 320.
-    pub fn force_close(&mut self, reason: &str, env: &mut Env<impl Broker>) {
+    /// Closes the connection with 320, because the broker is stopping.
+    pub fn shut_down(&mut self, reason: &str, env: &mut Env<impl Broker>) {
         match self.phase {
             Phase::Open => {
+                self.link.is_shut_down = true;
                 self.end(Farewell::Close(ReplyCode::ConnectionForced.because(reason).into()), env)
             }
             Phase::AwaitingHeader | Phase::Handshake(_) => self.phase = Phase::Closed,
@@ -257,9 +258,11 @@ impl Connection {
     ) -> Result<Intake, Fault> {
         match self.phase {
             Phase::Open if input.len() >= frame::HEADER_LEN && frame::channel(input) != 0 => {
-                if let Some(reason) = env.alarm.filter(|_| starts_with_publish(input)) {
+                if let Some(alarm) = env.alarm.filter(|_| starts_with_publish(input)) {
                     self.is_blocked = true;
-                    self.notify_of_alarm(&Method::ConnectionBlocked { reason: reason.as_bytes() });
+                    self.notify_of_alarm(&Method::ConnectionBlocked {
+                        reason: alarm.reason().as_bytes(),
+                    });
                     return Ok(Intake::Incomplete);
                 }
                 return self.channels.receive(input, &mut Cx { link: &mut self.link, env });

@@ -76,6 +76,20 @@ impl Consumers {
         self.len
     }
 
+    /// After a deal, whether one may have been left waiting for more.
+    pub fn has_room(&self) -> bool {
+        !self.rotation.is_empty()
+    }
+
+    /// Whether each has unacknowledged messages, and no prefetch to bound them.
+    pub fn are_all_hoarding(&self) -> bool {
+        self.all.iter().all(|(_, it)| {
+            let is_unbounded = it.terms.prefetch == 0 && it.terms.channel_prefetch.is_none();
+            (is_unbounded && it.unacked > 0)
+                || matches!(it.state, State::Cancelled | State::Dropped)
+        })
+    }
+
     /// Returns `None` if the new consumer or a present one must be the only one.
     pub fn add(&mut self, channel: ChannelId, mut terms: Terms) -> Option<ConsumerKey> {
         if self.has_exclusive || (terms.exclusive && self.len > 0) {

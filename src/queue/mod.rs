@@ -8,6 +8,7 @@ mod paging;
 mod prefetch;
 mod protocol;
 mod ready;
+mod requeued;
 mod run;
 mod span;
 
@@ -116,7 +117,10 @@ impl Queue {
             if self.consumers.len() > 0 && self.obstacle().is_some() {
                 self.consumers.drop_all(out);
             }
-            let has_takers = self.consumers.len() > 0 || !self.getters.is_empty();
+            let has_consumers = self.consumers.len() > 0
+                && (self.ready.is_moving || self.consumers.has_room())
+                && !(sizes.is_short_of_memory && self.consumers.are_all_hoarding());
+            let has_takers = has_consumers || !self.getters.is_empty();
             let disk = &mut |paging| out.page(self.id, paging);
             self.ready.turn_pages(has_takers && self.damage.is_none(), sizes, disk);
         }
@@ -124,9 +128,8 @@ impl Queue {
 
     pub fn page_in(&mut self, loaded: Loaded) {
         match loaded {
-            _ if !self.ready.end_load() => {}
             Ok(runs) => self.ready.page_in(runs),
-            Err(damage) => self.damage = Some(damage),
+            Err(damage) => self.damage = self.ready.fail_load().then_some(damage),
         }
     }
 

@@ -36,4 +36,6 @@ pub struct Backlog {
 pub struct PageSizes {
     pub head: usize,
     pub tail: usize,
+    /// Then nothing is read for consumers that might hold on to any amount.
+    pub is_short_of_memory: bool,
 }

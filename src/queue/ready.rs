@@ -4,9 +4,9 @@
 //! A persistent message is on disk from its publish to its ack, so paging it out only drops it.
 //! Any other is in one of the two places at a time.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::VecDeque;
 
-use super::{Backlog, PASSING_WASTE, PageSizes, Paging, Run, STAYING_WASTE, Taken};
+use super::{Backlog, PASSING_WASTE, PageSizes, Paging, Run, Taken, requeued::Requeued};
 
 /// An emptied queue keeps room for this many runs.
 const SPARE_RUNS: usize = 64;
@@ -31,19 +31,23 @@ impl Stretch {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Load {
     None,
-    Awaited,
+    OfRequeued,
+    OfPaged,
     /// What it brings has been purged since.
     Stale,
 }
 
 pub(super) struct Ready {
-    requeued: BTreeMap<u64, Taken>,
+    requeued: Requeued,
     head: Stretch,
     paged_from: u64,
     paged_count: u64,
     /// Empty unless something is paged out.
     tail: Stretch,
     load: Load,
+    /// Whether anything was taken since the last page-out. Reading ahead for a queue that stands
+    /// still would only have it paged out again, for ever.
+    pub is_moving: bool,
     next_position: u64,
     /// No message from this position on has ever been taken.
     pub delivered_below: u64,
@@ -60,6 +64,7 @@ impl Ready {
             paged_count: backlog.count,
             tail,
             load: Load::None,
+            is_moving: false,
             next_position,
             delivered_below: backlog.delivered_below,
             len: backlog.count,
@@ -73,12 +78,12 @@ impl Ready {
     /// The memory that paging out could free.
     #[inline]
     pub fn weight(&self) -> usize {
-        self.head.weight + self.tail.weight
+        self.requeued.weight + self.head.weight + self.tail.weight
     }
 
     #[inline]
     pub fn is_paged(&self) -> bool {
-        self.paged_count > 0
+        self.paged_count > 0 || self.requeued.first_paged().is_some()
     }
 
     #[inline]
@@ -89,32 +94,29 @@ impl Ready {
         if taken.run.persistent {
             disk(Paging::Write(taken.clone()));
         }
-        if self.is_paged() { self.tail.push(taken) } else { self.head.push(taken) }
+        if self.paged_count > 0 { self.tail.push(taken) } else { self.head.push(taken) }
     }
 
-    pub fn requeue(&mut self, mut taken: Taken) {
-        taken.run.limit_waste(STAYING_WASTE);
+    pub fn requeue(&mut self, taken: Taken) {
         self.len += u64::from(taken.run.count);
-        self.requeued.insert(taken.position, taken);
+        self.requeued.insert(taken);
     }
 
     /// The first run, unless it is on disk.
     #[inline]
     pub fn front(&self) -> Option<&Run> {
-        self.requeued.values().next().or(self.head.runs.front()).map(|taken| &taken.run)
+        let front =
+            if self.requeued.is_empty() { self.head.runs.front() } else { self.requeued.front() };
+        front.map(|taken| &taken.run)
     }
 
     /// Takes `count` messages, at least one and at most all, of the front run.
     #[inline]
     pub fn take(&mut self, count: u32) -> Taken {
         self.len -= u64::from(count);
-        if let Some((_, mut taken)) = self.requeued.pop_first() {
-            if count == taken.run.count {
-                return taken;
-            }
-            let front = taken.split_to(count);
-            self.requeued.insert(taken.position, taken);
-            return front;
+        self.is_moving = true;
+        if !self.requeued.is_empty() {
+            return self.requeued.take(count);
         }
         let Stretch { runs, weight } = &mut self.head;
         let taken = if count < runs[0].run.count {
@@ -134,21 +136,25 @@ impl Ready {
     }
 
     pub fn purge(&mut self, disk: &mut impl FnMut(Paging)) {
-        let requeued = self.requeued.values().filter(|taken| taken.run.persistent);
-        requeued.for_each(|taken| disk(Paging::Release(taken.positions())));
+        self.requeued.stored().for_each(|positions| disk(Paging::Release(positions)));
         let first = self.head.runs.front().map(|taken| taken.position);
-        if let Some(first) = first.or(self.is_paged().then_some(self.paged_from)) {
+        if let Some(first) = first.or((self.paged_count > 0).then_some(self.paged_from)) {
             disk(Paging::Release(first..self.next_position));
         }
         let load = if self.load == Load::None { Load::None } else { Load::Stale };
-        *self = Self { load, ..Self::new(self.next_position, Backlog::default()) };
+        let none = Backlog { delivered_below: self.delivered_below, ..Backlog::default() };
+        *self = Self { load, ..Self::new(self.next_position, none) };
     }
 
     /// Frees all the memory that it can.
     pub fn page_out(&mut self, with_head: bool, disk: &mut impl FnMut(Paging)) {
+        self.is_moving = false;
+        if with_head {
+            self.requeued.page_out(disk);
+        }
         // What a load brings must join on to the head.
         if let Some(first) =
-            self.head.runs.front().filter(|_| with_head && self.load != Load::Awaited)
+            self.head.runs.front().filter(|_| with_head && self.load != Load::OfPaged)
         {
             self.paged_from = first.position;
             let head = std::mem::take(&mut self.head);
@@ -160,24 +166,45 @@ impl Ready {
 
     /// Keeps the tail of a paged queue short and, if it `is_wanted`, a page in the head.
     pub fn turn_pages(&mut self, is_wanted: bool, sizes: PageSizes, disk: &mut impl FnMut(Paging)) {
-        if is_wanted && self.load == Load::None && self.head.weight < sizes.head {
-            let end = self.tail.runs.front().map_or(self.next_position, |taken| taken.position);
-            disk(Paging::Load { positions: self.paged_from..end, bytes: sizes.head });
-            self.load = Load::Awaited;
+        if is_wanted && self.load == Load::None {
+            let (load, positions, held) = match self.requeued.first_paged() {
+                // What is in memory behind the paged ones is no reason to wait.
+                Some(positions) => (
+                    Load::OfRequeued,
+                    positions,
+                    self.requeued.front().map_or(0, |_| self.requeued.weight),
+                ),
+                None => {
+                    let end = self.tail.runs.front().map_or(self.next_position, |it| it.position);
+                    (Load::OfPaged, self.paged_from..end, self.head.weight)
+                }
+            };
+            if held < sizes.head {
+                disk(Paging::Load { positions, bytes: sizes.head });
+                self.load = load;
+            }
         }
-        let pages = if self.load == Load::Awaited { CATCH_UP_PAGES } else { 1 };
+        let pages = if self.load == Load::OfPaged { CATCH_UP_PAGES } else { 1 };
         if self.tail.weight >= pages * sizes.tail {
             let tail = std::mem::take(&mut self.tail);
             self.write_out(tail, disk);
         }
     }
 
-    /// Ends a load, and returns whether its outcome still matters.
-    pub fn end_load(&mut self) -> bool {
-        std::mem::replace(&mut self.load, Load::None) == Load::Awaited
+    /// Returns whether the failure still matters.
+    pub fn fail_load(&mut self) -> bool {
+        std::mem::replace(&mut self.load, Load::None) != Load::Stale
     }
 
     pub fn page_in(&mut self, runs: Vec<Taken>) {
+        match std::mem::replace(&mut self.load, Load::None) {
+            Load::OfPaged => self.extend_head(runs),
+            Load::OfRequeued => runs.into_iter().for_each(|taken| self.requeued.page_in(taken)),
+            Load::None | Load::Stale => {}
+        }
+    }
+
+    fn extend_head(&mut self, runs: Vec<Taken>) {
         for mut taken in runs {
             self.paged_count -= u64::from(taken.run.count);
             self.paged_from = taken.positions().end;
@@ -187,7 +214,7 @@ impl Ready {
             }
             self.head.push(Taken { redelivered: taken.position < self.delivered_below, ..taken });
         }
-        if !self.is_paged() {
+        if self.paged_count == 0 {
             std::mem::take(&mut self.tail).runs.into_iter().for_each(|it| self.head.push(it));
         }
     }

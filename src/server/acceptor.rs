@@ -3,10 +3,15 @@
 
 use std::{
     io::{self, ErrorKind},
+    os::fd::AsRawFd,
     time::{Duration, Instant},
 };
 
 use mio::{Events, Interest, Poll, Token, net::TcpListener};
+use rustix::{
+    io::Errno,
+    process::{Resource, getrlimit},
+};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook_mio::v1_0::Signals;
 
@@ -17,6 +22,8 @@ const LISTENER: Token = Token(0);
 const SIGNALS: Token = Token(1);
 /// How often the alarms are checked, and accepting is tried while file descriptors are short.
 const TICK: Duration = Duration::from_millis(100);
+/// Each of a shard's two logs opens up to two files beside its active one.
+const RESERVED_PER_SHARD: u64 = 4;
 
 pub(super) struct Acceptor {
     poll: Poll,
@@ -54,9 +61,18 @@ impl Acceptor {
         }
     }
 
+    /// Fails if a further connection would take a descriptor that the store may need. The kernel
+    /// gives out the lowest that is free, so a copy shows how many are in use.
+    fn leave_descriptors(&self, shard_count: usize) -> io::Result<()> {
+        let lowest_free = rustix::io::dup(&self.listener)?.as_raw_fd() as u64;
+        let reserved = RESERVED_PER_SHARD * (shard_count as u64 + 1);
+        let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+        if lowest_free + reserved < limit { Ok(()) } else { Err(Errno::MFILE.into()) }
+    }
+
     fn accept_all(&mut self, shards: &[Handle]) {
         loop {
-            match self.listener.accept() {
+            match self.leave_descriptors(shards.len()).and_then(|()| self.listener.accept()) {
                 Ok((socket, address)) => {
                     shards[self.accepted % shards.len()].adopt(socket, address);
                     self.accepted += 1;

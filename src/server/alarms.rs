@@ -2,7 +2,7 @@
 
 use std::{fs, io, os::unix::fs::FileExt, path::Path, sync::Arc};
 
-use crate::{shard::Handle, store::Folder};
+use crate::{connection::Alarm, shard::Handle, store::Folder};
 
 /// The default memory limit, in percent of what the process may use.
 const MEMORY_PERCENT: u64 = 60;
@@ -13,7 +13,7 @@ pub(super) struct Alarms {
     memory_limit: u64,
     folder: Arc<Folder>,
     disk_free_limit: u64,
-    raised: Option<&'static str>,
+    raised: Option<Alarm>,
 }
 
 impl Alarms {
@@ -28,20 +28,20 @@ impl Alarms {
     }
 
     pub fn check(&mut self, shards: &[Handle]) {
-        let reason = if self.resident_bytes().is_some_and(|bytes| bytes > self.memory_limit) {
+        let alarm = if self.resident_bytes().is_some_and(|bytes| bytes > self.memory_limit) {
             // What has been freed counts until the allocator gives it back.
             shards.iter().for_each(Handle::release_memory);
-            Some("low on memory")
+            Some(Alarm::Memory)
         } else {
             let is_full = self.folder.free_bytes().is_ok_and(|bytes| bytes < self.disk_free_limit);
-            is_full.then_some("low on disk")
+            is_full.then_some(Alarm::Disk)
         };
-        if reason != std::mem::replace(&mut self.raised, reason) {
-            match reason {
-                Some(reason) => tracing::warn!("blocking publishers: {reason}"),
+        if alarm != std::mem::replace(&mut self.raised, alarm) {
+            match alarm {
+                Some(alarm) => tracing::warn!("blocking publishers: {}", alarm.reason()),
                 None => tracing::info!("publishers are no longer blocked"),
             }
-            shards.iter().for_each(|shard| shard.set_alarm(reason));
+            shards.iter().for_each(|shard| shard.set_alarm(alarm));
         }
     }
 

@@ -141,7 +141,7 @@ impl EventLoop {
                     }
                 }
                 Order::Report(report) => report(self.shard.metrics()),
-                Order::SetAlarm(reason) => self.shard.set_alarm(reason),
+                Order::SetAlarm(alarm) => self.shard.set_alarm(alarm),
                 Order::ReleaseMemory => self.release_memory(),
                 Order::CloseAll { reason, ended, gone } => {
                     let close = Some((reason, now + LAST_READS));

@@ -5,12 +5,12 @@ use std::{net::SocketAddr, sync::Arc};
 use crossbeam_channel::Sender;
 use mio::{Waker, net::TcpStream};
 
-use crate::metrics::Metrics;
+use crate::{connection::Alarm, metrics::Metrics};
 
 pub(super) enum Order {
     Adopt(TcpStream, SocketAddr),
     Report(Box<dyn FnOnce(Metrics) + Send>),
-    SetAlarm(Option<&'static str>),
+    SetAlarm(Option<Alarm>),
     ReleaseMemory,
     CloseAll { reason: &'static str, ended: Sender<()>, gone: Sender<()> },
     CloseStore,
@@ -32,8 +32,8 @@ impl Handle {
         self.send(Order::Report(Box::new(report)));
     }
 
-    pub fn set_alarm(&self, reason: Option<&'static str>) {
-        self.send(Order::SetAlarm(reason));
+    pub fn set_alarm(&self, alarm: Option<Alarm>) {
+        self.send(Order::SetAlarm(alarm));
     }
 
     pub fn release_memory(&self) {

@@ -51,6 +51,7 @@ pub(super) struct Queues {
     changed: Vec<QueueId>,
     usage: Usage,
     memory_bytes: usize,
+    is_short_of_memory: bool,
     /// The weight at which queues are next paged out.
     page_out_at: usize,
     first_position: u64,
@@ -69,6 +70,7 @@ impl Queues {
             changed: Vec::new(),
             usage: Usage::default(),
             memory_bytes: store.settings.memory_bytes,
+            is_short_of_memory: false,
             page_out_at: store.settings.memory_bytes,
             first_position: store.first_position,
             backlogs: own.map(|(&serial, &(_, backlog))| (serial, backlog)).collect(),
@@ -110,7 +112,11 @@ impl Queues {
         }
         let tail = self.memory_bytes / 32;
         let share = self.memory_bytes / 4 / self.usage.paged_queues.max(1);
-        let sizes = PageSizes { head: share.max(LEAST_PAGE_BYTES).min(tail), tail };
+        let sizes = PageSizes {
+            head: share.max(LEAST_PAGE_BYTES).min(tail),
+            tail,
+            is_short_of_memory: self.is_short_of_memory,
+        };
         for id in self.changed.drain(..) {
             if let Some(slot) = find(&mut self.slots, id) {
                 slot.is_changed = false;
@@ -121,6 +127,17 @@ impl Queues {
         if self.usage.weight > self.page_out_at {
             self.page_out();
         }
+    }
+
+    pub fn set_short_of_memory(&mut self, is_short: bool) {
+        self.is_short_of_memory = is_short;
+        // Some may have held back a load.
+        for slot in self.slots.iter_mut().flatten().filter(|slot| slot.queue.is_paged()) {
+            self.changed.extend(
+                (!std::mem::replace(&mut slot.is_changed, true)).then_some(slot.queue.id()),
+            );
+        }
+        self.dispatch();
     }
 
     pub fn prepare_stop(&mut self) {

@@ -15,7 +15,7 @@ use super::{
     rings::{self, Lane},
 };
 use crate::{
-    connection::{Connection, Env, Event},
+    connection::{Alarm, Connection, Env, Event},
     metrics::Metrics,
     queue::{ChannelId, ConnectionId, Nanos},
     routing::ShardId,
@@ -143,7 +143,7 @@ impl<S: Socket> Shard<S> {
 
     /// Closes every connection with 320.
     pub fn close_all(&mut self, reason: &str) {
-        self.for_each(|_| true, |connection, env| connection.force_close(reason, env));
+        self.for_each(|_| true, |connection, env| connection.shut_down(reason, env));
     }
 
     /// Whether a connection may still publish, or give messages back.
@@ -157,10 +157,11 @@ impl<S: Socket> Shard<S> {
         self.env.broker.queues.outbox.disk.close();
     }
 
-    /// While there is a `reason`, a connection is not read beyond its next publish.
-    pub fn set_alarm(&mut self, reason: Option<&'static str>) {
-        self.env.alarm = reason;
-        if reason.is_none() {
+    /// During an alarm, a connection is not read beyond its next publish.
+    pub fn set_alarm(&mut self, alarm: Option<Alarm>) {
+        self.env.alarm = alarm;
+        self.env.broker.queues.set_short_of_memory(alarm == Some(Alarm::Memory));
+        if alarm.is_none() {
             self.for_each(Connection::is_blocked, |connection, _| connection.unblock());
         }
     }

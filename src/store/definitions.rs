@@ -18,7 +18,7 @@ use crate::topology::stored::{Change, Definitions};
 
 pub(super) fn read(disk: &dyn Disk, on_damage: OnDamage<'_>) -> Result<Definitions> {
     let (contents, mut definitions) = (Contents::read(disk, DEFINITIONS)?, Definitions::new());
-    // The file got its name only after its first record was synced.
+    // The first record is always there, and vouches for all that was written with it.
     for record in contents.records(FIXED_ID, 1, on_damage)? {
         if record.payload.is_empty() {
             continue;
@@ -37,9 +37,9 @@ pub(super) fn read(disk: &dyn Disk, on_damage: OnDamage<'_>) -> Result<Definitio
 
 pub(super) fn rewrite(disk: &dyn Disk, definitions: &Definitions) -> Result<Writer> {
     let mut writer = Writer::create(disk, FIXED_ID, names::draft(DEFINITIONS))?;
-    definitions.iter().for_each(|(key, value)| writer.put(&[(key, Some(value))].as_slice()));
-    writer.sync()?;
     writer.vouch();
+    definitions.iter().for_each(|(key, value)| writer.put(&[(key, Some(value))].as_slice()));
+    writer.vouch_in_advance();
     writer.publish(disk, DEFINITIONS).map(|()| writer)
 }
 
@@ -81,6 +81,16 @@ impl DefinitionsWorker {
             reported,
         }
     }
+
+    fn rewrite_beyond(&mut self, len: u64) -> Result<()> {
+        self.writer.flush()?;
+        if self.writer.len() > len {
+            let definitions = read(&*self.disk, &mut |damage| Err(damage.into()))?;
+            self.writer = rewrite(&*self.disk, &definitions)?;
+            self.rewritten_len = self.writer.len();
+        }
+        Ok(())
+    }
 }
 
 impl Worker for DefinitionsWorker {
@@ -106,20 +116,16 @@ impl Worker for DefinitionsWorker {
             self.shards.iter().for_each(|shard| shard.send([Report::Defined(self.reported)]));
         }
         if self.finished_shards == self.shards.len() {
-            return self.writer.sync().map(|()| Status::Finished);
+            // Then the loss of any part of the file shows, even of its end.
+            return self.rewrite_beyond(self.rewritten_len).map(|()| Status::Finished);
         }
-        self.writer.flush()?;
-        if self.writer.len() > 2 * self.rewritten_len + self.slack {
-            let definitions = read(&*self.disk, &mut |damage| Err(damage.into()))?;
-            self.writer = rewrite(&*self.disk, &definitions)?;
-            self.rewritten_len = self.writer.len();
-        }
+        self.rewrite_beyond(2 * self.rewritten_len + self.slack)?;
         Ok(Status::Running)
     }
 
-    fn tidy(&mut self) -> Result<()> {
+    fn tidy(&mut self) -> Result<bool> {
         self.writer.sync()?;
         self.writer.buffer = Vec::new();
-        Ok(())
+        Ok(false)
     }
 }

@@ -22,7 +22,7 @@ const PERSISTENT: u8 = 2;
 const SETTLED: u8 = 3;
 /// That byte, the queue, the first position and the count.
 const MESSAGES_HEAD_LEN: usize = 21;
-/// Consecutive runs share a record until it has this size.
+/// Consecutive runs share a record of up to this size.
 const RECORD_BYTES: u64 = 128 << 10;
 
 /// A buffer is written when it has this much, while that is still in the cache.
@@ -68,7 +68,8 @@ impl Appender {
         let continues = self.open.is_some_and(|(open_queue, place)| {
             (open_queue, place.positions().end, place.persistent)
                 == (queue, taken.position, persistent)
-                && self.writer.len() - u64::from(place.offset) < RECORD_BYTES
+                && self.writer.len() - u64::from(place.offset) + taken.run.frames.len() as u64
+                    <= RECORD_BYTES
         });
         let ended = if continues { None } else { self.end_record() };
         let (_, place) = self.open.get_or_insert_with(|| {
@@ -111,6 +112,8 @@ pub(super) struct Log {
     settled: Settled,
     /// Spares a full disk an attempt for every message.
     pub has_failed_write: bool,
+    /// The same for copies, until the next checkpoint or idle spell.
+    pub lacks_room_to_copy: bool,
     /// The file that was read last, and its record that was.
     reading: Option<(FileId, Box<dyn File>)>,
     last_read: Option<(Place, Span)>,
@@ -125,7 +128,7 @@ impl Log {
     ) -> Result<Self> {
         let id = disk.random_id();
         let active = Appender::new(Writer::create(&*disk, id, names::log(id))?);
-        let (spare, spent, settled, has_failed_write, reading, last_read) = Default::default();
+        let (spare, spent, settled, reading, last_read) = Default::default();
         Ok(Self {
             disk,
             settings,
@@ -135,7 +138,8 @@ impl Log {
             spare,
             spent,
             settled,
-            has_failed_write,
+            has_failed_write: false,
+            lacks_room_to_copy: false,
             reading,
             last_read,
         })

@@ -24,6 +24,7 @@ use crate::{
 
 /// One round takes no further batch once it has this much to write.
 const ROUND_BYTES: u64 = 4 << 20;
+const MAX_OVERGROWTH: u64 = 8;
 
 pub(super) struct LogWorker {
     log: Log,
@@ -37,6 +38,7 @@ pub(super) struct LogWorker {
     delivered_below: BTreeMap<Serial, u64>,
     is_closing: bool,
     is_lingering: bool,
+    owes_vouch: bool,
 }
 
 impl LogWorker {
@@ -52,6 +54,7 @@ impl LogWorker {
             delivered_below: BTreeMap::new(),
             is_closing: false,
             is_lingering: false,
+            owes_vouch: false,
         }
     }
 
@@ -108,8 +111,9 @@ impl LogWorker {
                 [Report::Reached { is_durable, mark: self.reported }].into_iter().chain(synced),
             );
         }
-        // If more is waiting, its records will vouch for these.
-        if needs_sync && self.batches.is_empty() {
+        self.owes_vouch |= needs_sync;
+        // Under load, the next round's records do this.
+        if self.batches.is_empty() && std::mem::take(&mut self.owes_vouch) {
             writer.vouch();
             writer.flush()?;
         }
@@ -117,6 +121,10 @@ impl LogWorker {
     }
 
     fn write_and_keep_up(&mut self) -> Result<Status> {
+        // While no new file can be started the old one goes on, but not for ever.
+        if self.log.active.writer.len() >= MAX_OVERGROWTH * self.log.settings.file_bytes {
+            self.log.keep_up()?;
+        }
         self.write()?;
         self.log.has_failed_write = false;
         if self.is_closing {
@@ -157,7 +165,11 @@ impl Worker for LogWorker {
         result
     }
 
-    fn tidy(&mut self) -> Result<()> {
-        self.log.tidy()
+    fn tidy(&mut self) -> Result<bool> {
+        let result = self.log.tidy();
+        if let Err(Failure::Shortage(_)) = result {
+            self.log.make_room()?;
+        }
+        result
     }
 }

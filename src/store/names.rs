@@ -36,7 +36,8 @@ pub(super) fn parse_log(name: &str) -> Option<FileId> {
 /// A manifest's generation and shard.
 pub(super) fn parse_manifest(name: &str) -> Option<(u64, usize)> {
     let (generation, shard) = name.strip_suffix(".manifest")?.split_once('-')?;
-    generation.parse().ok().zip(shard.parse().ok())
+    let parts = generation.parse().ok().zip(shard.parse().ok());
+    parts.filter(|&(generation, shard)| manifest(generation, shard) == name)
 }
 
 /// The broker deletes no file of any other name.

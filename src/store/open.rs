@@ -68,13 +68,6 @@ pub fn open(
     wakers: Vec<Arc<dyn Fn() + Send + Sync>>,
 ) -> Result<(Opened, Vec<Box<dyn Worker>>)> {
     let mut recovered = recover(&*disk, false, &mut |damage| Err(damage.into()))?;
-    // The rest belong to a queue whose delete was durable, or whose declare was not yet.
-    let declared = stored::queue_serials(&recovered.definitions);
-    for log in &mut recovered.logs {
-        for queue in &serials(log) - &declared {
-            log.index.remove(queue, 0..u64::MAX);
-        }
-    }
     let (journal, logs) = commit(&disk, settings, &mut recovered, wakers.len())?;
     let mut opened = Opened {
         settings,
@@ -140,11 +133,22 @@ fn recover(disk: &dyn Disk, is_thorough: bool, on_damage: OnDamage<'_>) -> Resul
             }
             _ => on_damage(contents.damage(0, "it names no format"))?,
         }
-    } else if !names.contains(names::CURRENT) {
-        // The folder is new, or its first start did not get as far as serving anyone.
+    } else if is_unused(disk, &names) {
         return Ok(Recovered::default());
     }
     Recovery { disk, names: &names, is_thorough, on_damage }.run()
+}
+
+/// Whether the folder is new, or its first start did not get as far as serving anyone.
+fn is_unused(disk: &dyn Disk, names: &BTreeSet<String>) -> bool {
+    names.iter().all(|name| match name.as_str() {
+        names::CURRENT => false,
+        names::DEFINITIONS => {
+            definitions::read(disk, &mut |damage| Err(damage.into())).is_ok_and(|it| it.is_empty())
+        }
+        _ if names::parse_log(name).is_none() => true,
+        _ => disk.open(name).and_then(|file| file.size()).is_ok_and(|size| size == 0),
+    })
 }
 
 /// Nothing of the old generation is touched until `current` names the new one.
@@ -154,6 +158,13 @@ fn commit(
     recovered: &mut Recovered,
     shard_count: usize,
 ) -> Result<(Writer, Vec<Log>)> {
+    // Other messages belong to a queue whose delete was durable, or whose declare was not yet.
+    let declared = stored::queue_serials(&recovered.definitions);
+    for log in &mut recovered.logs {
+        for queue in &serials(log) - &declared {
+            log.index.remove(queue, 0..u64::MAX);
+        }
+    }
     let position_limit = recovered.logs.iter().map(|log| log.position_limit).max().unwrap_or(0);
     let mut shares: Vec<_> =
         (0..shard_count).map(|_| Holdings { position_limit, ..Holdings::default() }).collect();
@@ -164,6 +175,8 @@ fn commit(
         share.sealed.extend(log.sealed.iter().filter(|file| !log.is_dead(file)));
         share.index.absorb(log.index);
     }
+    // A killed process may have left a rename that we have seen, and that power loss would undo.
+    disk.sync_names().syncing("the folder")?;
     // Paged transient messages may be what has filled the disk, so they go before anything is written.
     remove_files(&**disk, |name| names::parse_log(name).is_some_and(|id| !listed.contains(&id)))?;
 

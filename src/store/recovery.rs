@@ -59,7 +59,8 @@ impl Recovery<'_> {
         let mut log = Holdings { position_limit: manifest.position_limit, ..Holdings::default() };
         for file in manifest.sealed.iter().filter(|it| !self.names.contains(&names::spent(it.id))) {
             let places = self.places_in(file);
-            for (queue, place) in self.tolerate(places)?.unwrap_or_default() {
+            let (places, has_index) = self.tolerate(places)?.unwrap_or_default();
+            for (queue, place) in places {
                 let (all, live) =
                     (place.positions(), manifest.live.get(&queue).map_or(&[][..], Vec::as_slice));
                 let from = live.partition_point(|range| range.end <= all.start);
@@ -68,7 +69,7 @@ impl Recovery<'_> {
                     log.index.insert(queue, positions, Place { file: file.id, ..place });
                 }
             }
-            log.sealed.push(Sealed { has_index: !self.is_thorough, ..*file });
+            log.sealed.push(Sealed { has_index, ..*file });
         }
         let replayed = self.replay(manifest.active, 0);
         if let Some((entries, len)) = self.tolerate(replayed)? {
@@ -78,18 +79,27 @@ impl Recovery<'_> {
         Ok(log)
     }
 
-    fn places_in(&mut self, file: &Sealed) -> Result<Places> {
+    /// A sealed file's records, and whether its index can stay.
+    fn places_in(&mut self, file: &Sealed) -> Result<(Places, bool)> {
         if !self.names.contains(&names::log(file.id)) {
             return Err(record::missing(self.disk, &names::log(file.id)).into());
         }
+        let listed = read_value::<Places>(self.disk, &names::index(file.id));
         if !self.is_thorough {
-            return read_value(self.disk, &names::index(file.id));
+            return Ok((listed?, true));
         }
+        let listed = self.tolerate(listed)?;
         let place = |entry| match entry {
             Entry::Messages(queue, place) if place.persistent => Some((queue, place)),
             _ => None,
         };
-        Ok(self.replay(file.id, file.len)?.0.into_iter().filter_map(place).collect())
+        let intact: Places =
+            self.replay(file.id, file.len)?.0.into_iter().filter_map(place).collect();
+        let is_intact = |(_, it): &(Serial, Place)| {
+            intact.binary_search_by_key(&it.offset, |(_, place)| place.offset).is_ok()
+        };
+        let has_index = listed.is_some_and(|listed| listed.iter().all(is_intact));
+        Ok((intact, has_index))
     }
 
     /// Without its manifest, a log is every file that no other claims. Messages whose settling

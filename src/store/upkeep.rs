@@ -30,11 +30,12 @@ impl Log {
                 self.compact(&files, level + 1)?;
             }
         }
-        self.reclaim(2 * file_bytes)
+        self.reclaim(2 * file_bytes).map(drop)
     }
 
-    /// To be called when there is nothing else to do. It gives back all the space that it can.
-    pub fn tidy(&mut self) -> Result<()> {
+    /// To be called when there is nothing else to do. Returns whether it found space to give back.
+    pub fn tidy(&mut self) -> Result<bool> {
+        self.lacks_room_to_copy = false;
         let (slack, writer) = (self.settings.file_bytes / 32, &self.active.writer);
         let is_wasteful = writer.size > slack + 2 * self.holdings.index.live_bytes(writer.id);
         // A spare must not become the new active file, or its size would stay.
@@ -43,12 +44,12 @@ impl Log {
             self.checkpoint(None)?;
         }
         self.drop_spare()?;
-        self.reclaim(slack)?;
+        let has_reclaimed = self.reclaim(slack)?;
         self.drop_spare()?;
         self.stop_reading();
         self.flush_or_sync()?;
         self.active.writer.buffer = Vec::new();
-        Ok(())
+        Ok(has_reclaimed)
     }
 
     /// Frees space without needing any, so that acks can clear a full disk.
@@ -94,6 +95,7 @@ impl Log {
         }
         next.buffer = std::mem::take(&mut self.active.writer.buffer);
         (self.active, self.spare) = (Appender::new(next), None);
+        self.lacks_room_to_copy = false;
         self.holdings.sealed.push(Sealed { has_index: true, ..closing });
 
         let all = std::mem::take(&mut self.holdings.sealed);
@@ -128,7 +130,7 @@ impl Log {
 
     /// Acts if the dead files exceed `slack`, or the waste in the others exceeds both that and
     /// their messages. So a copy is always paid for by the space that it frees.
-    fn reclaim(&mut self, slack: u64) -> Result<()> {
+    fn reclaim(&mut self, slack: u64) -> Result<bool> {
         let live = |file: &Sealed| self.holdings.index.live_bytes(file.id);
         let (mut dead_bytes, mut live_bytes, mut wasted_bytes) = (0, 0, 0);
         for file in self.holdings.sealed.iter().filter(|file| !file.is_damaged || live(file) == 0) {
@@ -136,17 +138,17 @@ impl Log {
             let waste = file.len.saturating_sub(live(file));
             *(if live(file) == 0 { &mut dead_bytes } else { &mut wasted_bytes }) += waste;
         }
-        if wasted_bytes > slack.max(live_bytes) {
+        if wasted_bytes > slack.max(live_bytes) && !self.lacks_room_to_copy {
             let is_sparse = |it: &&Sealed| (1..it.len / 2).contains(&live(it)) && !it.is_damaged;
             let mut sparse: Vec<_> =
                 self.holdings.sealed.iter().filter(is_sparse).copied().collect();
             sparse.sort_by_key(|file| live(file) * 1024 / file.len);
             let files = self.first_files(sparse, self.settings.file_bytes);
             if !files.is_empty() {
-                return self.compact(&files, 1);
+                return self.compact(&files, 1).map(|()| true);
             }
         }
-        if dead_bytes > slack { self.checkpoint(None) } else { Ok(()) }
+        if dead_bytes > slack { self.checkpoint(None).map(|()| true) } else { Ok(false) }
     }
 
     /// Files of one level that together have too many small records, and that level.
@@ -187,6 +189,7 @@ impl Log {
             Ok(copy) => copy,
             Err(failure) => {
                 self.delete(id)?;
+                self.lacks_room_to_copy = matches!(failure, Failure::Shortage(_));
                 let Failure::Damage(damage) = &failure else { return Err(failure) };
                 // The file stays, and the damage stops its queue when that gets there.
                 tracing::error!("{failure}");

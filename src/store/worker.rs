@@ -26,8 +26,8 @@ pub trait Worker: Send {
     /// Does some of the work that has arrived.
     fn work(&mut self) -> Result<Status>;
 
-    /// Gives back disk space and memory.
-    fn tidy(&mut self) -> Result<()>;
+    /// Gives back disk space and memory. Returns whether another call might give back more.
+    fn tidy(&mut self) -> Result<bool>;
 }
 
 pub fn run(mut worker: Box<dyn Worker>) -> Result<()> {
@@ -37,10 +37,11 @@ pub fn run(mut worker: Box<dyn Worker>) -> Result<()> {
             if worker.wait(call_again_after.unwrap_or(TIDY_AFTER)) || call_again_after.is_some() {
                 is_tidy = false;
                 worker.work()
-            } else if !std::mem::replace(&mut is_tidy, true) {
+            } else if !is_tidy {
                 let result = worker.tidy();
                 mimalloc::collect(true);
-                result.map(|()| Status::Running)
+                is_tidy = matches!(result, Ok(false));
+                result.map(|_| Status::Running)
             } else {
                 continue;
             };

@@ -101,6 +101,13 @@ impl Writer {
         self.end(offset);
     }
 
+    /// For a draft that starts with an empty record and is all in the buffer: has that record say
+    /// that the whole file is synced, as it will be by the time it has its real name.
+    pub fn vouch_in_advance(&mut self) {
+        let len = self.len();
+        record::seal(&mut self.buffer[..HEADER_LEN], self.id, 0, len);
+    }
+
     /// Syncs a draft and gives it its real name, after all the files that it may name are safe.
     pub fn publish(&mut self, disk: &dyn Disk, name: &str) -> Result<()> {
         self.sync()?;

@@ -106,7 +106,7 @@ impl<S: Schedule> World<S> {
     /// What the store does when it has been idle for a while.
     pub fn tidy(&mut self) {
         for at in self.workers.iter().map(|(at, _)| at).collect::<Vec<_>>() {
-            self.work(at, |worker| worker.tidy().map(|()| Status::Running));
+            self.work(at, |worker| worker.tidy().map(|_| Status::Running));
         }
     }
 

@@ -1,6 +1,5 @@
 //! Backlogs several times what a shard keeps in memory, and the return of their disk space.
 
-use std::fs;
 use std::ops::Range;
 
 use crate::fixture::*;
@@ -72,10 +71,7 @@ fn get_each(raw: &mut Raw, numbers: Range<usize>, redelivered: bool) {
 
 #[track_caller]
 fn assert_memory_stayed_bounded(broker: &Broker) {
-    let pid = broker.program().pid().as_raw_nonzero();
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
-    let peak = peak.trim_end_matches("kB").trim().parse::<usize>().unwrap() * 1024;
+    let peak = broker.memory_bytes("VmHWM");
     assert!(peak < MOST_RESIDENT, "{} MiB were resident", peak / MIB);
 }
 
@@ -167,4 +163,16 @@ fn stragglers_pin_no_space_and_survive() {
     assert_eq!(raw.inspect(QUEUE).message_count, 1);
     assert_eq!(raw.drain(QUEUE), ["unacked*"]);
     assert_eq!(raw.drain("slow"), numbered(0..BACKLOG / SPACING));
+}
+
+#[test]
+fn requeued_backlog_goes_back_to_disk() {
+    let folder = Folder::new();
+    let (broker, mut raw) = start_filled(&folder, durable_queue(QUEUE), mixed_message);
+    raw.subscribe(consume(QUEUE));
+    (0..BACKLOG).for_each(|number| assert_body(&raw.delivery().body, number));
+    raw.reopen_channel();
+    eventually("the memory is given back", || broker.memory_bytes("VmRSS") < MOST_RESIDENT / 2);
+    get_each(&mut raw, 0..10, true);
+    consume_all(&mut raw, 10..BACKLOG);
 }

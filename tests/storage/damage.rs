@@ -165,3 +165,21 @@ fn salvage_of_a_healthy_folder_loses_nothing() {
         assert_holds(&folder, &JOBS, &OTHERS);
     }
 }
+
+#[test]
+fn definitions_cut_short_stop_the_start() {
+    let folder = stocked_folder(Signal::TERM);
+    let (file, offset) = locate(&folder, "definitions", "others");
+    File::options().write(true).open(&file).unwrap().set_len(offset as u64).unwrap();
+    assert_reports(&folder.refusal(), &[file]);
+}
+
+#[test]
+fn folder_without_its_two_small_files_is_not_taken_for_new() {
+    let folder = stocked_folder(Signal::TERM);
+    let missing = ["format", "current"].map(|name| folder.path.join(name));
+    missing.iter().for_each(|file| fs::remove_file(file).unwrap());
+    assert_reports(&folder.refusal(), &missing);
+    salvage(&folder);
+    assert_holds(&folder, &JOBS, &OTHERS);
+}

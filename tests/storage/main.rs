@@ -7,6 +7,7 @@ mod damage;
 mod definitions;
 mod fixture;
 mod folder;
+mod formats;
 mod messages;
 mod metrics;
 #[allow(dead_code, unused_imports, unused_macros, reason = "tests/amqp uses the rest")]

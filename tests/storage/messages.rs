@@ -178,3 +178,14 @@ fn crash_flags_every_message_even_after_an_earlier_clean_stop() {
     let (_broker, mut raw) = folder.start(1);
     assert_eq!(raw.drain("jobs"), ["held*", "old*", "new*"]);
 }
+
+#[test]
+fn clean_stop_keeps_an_auto_delete_queue_that_has_a_consumer() {
+    let folder = Folder::new();
+    let (broker, mut raw) = folder.start(2);
+    raw.declare(queue::Declare { auto_delete: true, ..durable_queue("jobs") });
+    broker.confirm_all([persistent("jobs", "held")]);
+    raw.hold("jobs", 1).send(purge("jobs")).expect::<queue::PurgeOk>();
+    assert_eq!(broker.stop(Signal::TERM, || raw.expect_close("connection 320 ...")), Some(0));
+    assert_eq!(folder.start(2).1.drain("jobs"), ["held*"]);
+}

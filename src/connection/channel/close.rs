@@ -66,7 +66,8 @@ impl Channel {
     fn advance_closing(&mut self, mut closing: Closing, cx: &mut Cx<impl Broker>) {
         if closing.awaited_answers == 0 && !closing.has_released {
             self.give_everything_back(cx);
-            let cancels = self.stop_all(Call::Cancel, cx);
+            let last_call = if cx.link.is_shut_down { Call::Pause } else { Call::Cancel };
+            let cancels = self.stop_all(last_call, cx);
             self.raise_fence(Purpose::Proceed, cx);
             closing = Closing { has_released: true, awaited_answers: cancels + 1, ..closing };
         }

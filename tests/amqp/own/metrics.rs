@@ -18,35 +18,6 @@ const HISTOGRAMS: [&str; 6] = [
     "handoff_batch_messages",
 ];
 
-struct Scrape(String);
-
-impl Scrape {
-    fn of(broker: &Broker) -> Self {
-        let request = ureq::get(format!("http://{}/metrics", broker.banner("metrics")));
-        let request = request.config().proxy(None).timeout_global(Some(PATIENCE)).build();
-        Self(request.call().unwrap().body_mut().read_to_string().unwrap())
-    }
-
-    /// The shard and value of each sample of `leveret_{series}`.
-    fn samples(&self, series: &str) -> Vec<(usize, f64)> {
-        let prefix = format!("leveret_{series}{{");
-        let parse = |line: &str| {
-            let (labels, value) = line.strip_prefix(&prefix)?.split_once("} ")?;
-            let shard = labels.split(',').find_map(|label| label.strip_prefix("shard="))?;
-            Some((shard.trim_matches('"').parse().unwrap(), value.parse().unwrap()))
-        };
-        self.0.lines().filter_map(parse).collect()
-    }
-
-    fn total(&self, series: &str) -> f64 {
-        self.samples(series).iter().map(|(_, value)| value).sum()
-    }
-
-    fn messages(&self, counter: &str) -> f64 {
-        self.total(&format!("messages_{counter}_total"))
-    }
-}
-
 fn shard_count(broker: &Broker) -> usize {
     broker.banner("shards").parse().unwrap()
 }

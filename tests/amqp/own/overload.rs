@@ -19,18 +19,8 @@ broker_tests!(own:
 
 const BODY_SIZE: usize = 64 * 1024;
 
-fn proc_path(broker: &Broker, entry: &str) -> String {
-    format!("/proc/{}/{entry}", broker.program().pid().as_raw_nonzero())
-}
-
-fn resident_bytes(broker: &Broker) -> usize {
-    let status = fs::read_to_string(proc_path(broker, "status")).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
-    line.trim_end_matches("kB").trim().parse::<usize>().unwrap() * 1024
-}
-
 fn open_descriptors(broker: &Broker) -> u64 {
-    fs::read_dir(proc_path(broker, "fd")).unwrap().count() as u64
+    fs::read_dir(broker.proc_path("fd")).unwrap().count() as u64
 }
 
 fn stalled_consumer_leaves_the_rest_to_another(broker: &Broker) {
@@ -62,7 +52,7 @@ fn stalled_consumer_leaves_the_rest_to_another(broker: &Broker) {
 
 fn publisher_that_ignores_its_returns_is_paused(broker: &Broker) {
     let mut publisher = broker.raw();
-    let resident_before = resident_bytes(broker);
+    let resident_before = broker.memory_bytes("VmRSS");
     let message = publish("", "", patterned(BODY_SIZE)).mandatory().encode(1);
     let mut socket = publisher.socket().try_clone().unwrap();
 
@@ -77,7 +67,7 @@ fn publisher_that_ignores_its_returns_is_paused(broker: &Broker) {
         }
         assert!(written < 128 * MIB, "the broker keeps reading");
     }
-    let growth = resident_bytes(broker).saturating_sub(resident_before);
+    let growth = broker.memory_bytes("VmRSS").saturating_sub(resident_before);
     assert!(growth < 48 * MIB, "8 MiB of replies cost {} MiB", growth / MIB);
     // One of four connections shares the publisher's shard.
     for _ in 0..4 {
@@ -137,15 +127,18 @@ fn silent_client_with_unread_replies_is_dropped(broker: &Broker) {
 
 fn accepting_resumes_when_descriptors_are_freed(broker: &Broker) {
     const SPARE: u64 = 8;
+    let for_the_store = 4 * (broker.banner("shards").parse::<u64>().unwrap() + 1);
     let mut established = broker.raw();
     let limit = open_descriptors(broker) + SPARE;
-    let lowered = Rlimit { current: Some(limit), maximum: Some(limit) };
+    let lowered = Some(limit + for_the_store);
+    let lowered = Rlimit { current: lowered, maximum: lowered };
     prlimit(Some(broker.program().pid()), Resource::Nofile, lowered).unwrap();
 
     let crowd: Vec<_> = (0..3 * SPARE).map(|_| broker.dial()).collect();
     let mut waiting = broker.dial();
     eventually("every descriptor is in use", || open_descriptors(broker) >= limit);
     established.assert_served();
+    assert!(open_descriptors(broker) < limit + for_the_store / 2, "none are left for the store");
 
     // No new connection arrives to wake the listener: the broker has to retry by itself.
     drop(crowd);

@@ -4,6 +4,7 @@ mod broker;
 mod client;
 mod frames;
 mod methods;
+mod probes;
 mod program;
 mod raw;
 mod steps;
@@ -17,7 +18,7 @@ pub use amq_protocol::protocol::{
 };
 pub use amq_protocol::types::{AMQPValue, FieldTable};
 
-pub use self::{broker::*, client::*, frames::*, methods::*, program::*, raw::*};
+pub use self::{broker::*, client::*, frames::*, methods::*, probes::*, program::*, raw::*};
 
 /// The limit on every wait. Only a failing test reaches it.
 pub const PATIENCE: Duration = Duration::from_secs(20);

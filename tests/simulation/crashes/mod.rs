@@ -5,13 +5,17 @@ mod promises;
 
 use std::panic;
 
-use leveret::{store::Failure, wire::Method};
+use leveret::{
+    store::{Failure, Settings},
+    wire::Method,
+};
 use rand::prelude::*;
 
 use crate::{
     in_process::{
         disk::MemoryDisk,
         methods::{self, Declare},
+        world::{Prompt, World},
     },
     seeded::{Dice, Simulation, each_seed, magnitude, simulate},
 };
@@ -54,6 +58,26 @@ fn audit(mut world: Simulation, history: &History) {
 #[test]
 fn every_promise_survives_crashes() {
     each_seed(60, |dice| crash_and_recover(dice, None));
+}
+
+/// What a killed start had renamed is visible to the next, but not yet safe from power loss.
+#[test]
+fn start_may_be_killed_anywhere_and_the_next_lose_power() {
+    let start =
+        |disk: &MemoryDisk| World::open(1, Prompt::default(), disk.clone(), Settings::default());
+    each_seed(12, |dice| {
+        let first = MemoryDisk::new(dice.random());
+        start(&first);
+        for (kill_at, loss_at) in (0..25).flat_map(|kill| (0..6).map(move |loss| (kill, loss))) {
+            let mut disk = first.clone();
+            for changes in [kill_at, loss_at] {
+                disk = disk.after_kill();
+                disk.state().changes_until_crash = Some(changes);
+                start(&disk);
+            }
+            assert_eq!(start(&disk.after_power_loss()).shards.len(), 1);
+        }
+    });
 }
 
 #[test]

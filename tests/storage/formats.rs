@@ -1,0 +1,47 @@
+//! A data folder of each format, which every later version must open whole. Never change one.
+//!
+//! `format-1` was left by two shards that were stopped cleanly once and then killed, so it has
+//! sealed logs as well as logs to replay.
+
+use std::fs;
+use std::path::Path;
+
+use crate::fixture::*;
+
+fn copy_of(name: &str) -> Folder {
+    let folder = Folder::new();
+    fs::create_dir(&folder.path).unwrap();
+    let original = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/storage").join(name);
+    for file in fs::read_dir(original).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), folder.path.join(file.file_name())).unwrap();
+    }
+    folder
+}
+
+#[test]
+fn format_1_opens_whole() {
+    for shards in [1, 2, 3] {
+        let folder = copy_of("format-1");
+        let (broker, mut raw) = folder.start(shards);
+        assert!(!raw.has_queue("deleted"));
+        assert_eq!(raw.drain_unflagged("orders"), ["sealed 1", "sealed 3", "logged 1"]);
+
+        let client = broker.client();
+        let rich = client.get("audit").expect("a message");
+        let properties = BasicProperties::default()
+            .with_content_type("text/plain".into())
+            .with_headers(table(&[("region", string("north"))]))
+            .with_delivery_mode(2);
+        assert_eq!((&rich.properties, &rich.data), (&properties, &patterned(5000)));
+
+        // By a topic binding, and on through another exchange by a header.
+        let north = BasicProperties::default().with_headers(table(&[("region", string("north"))]));
+        let both = publish("events", "order.new", "both").with(north);
+        broker.confirm_all([both, publish("events", "unbound", "neither")]);
+        assert_eq!(raw.drain("orders"), ["both"]);
+        assert_eq!(raw.drain("audit"), ["both"]);
+
+        let arguments = table(&[("x-max-length", AMQPValue::LongInt(1000))]);
+        raw.declare(queue::Declare { arguments, ..durable_queue("orders") });
+    }
+}
