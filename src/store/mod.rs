@@ -6,6 +6,7 @@
 
 mod definitions;
 mod disk;
+mod entry;
 mod failure;
 mod index;
 mod link;

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Disk, Failure, definitions,
+    entry::Entry,
     failure::{Doing, Result},
     index::{Place, Serial},
-    log::Entry,
     manifest::{Current, Holdings, Manifest, Places, Sealed},
     names::{self, FileId},
     record::{self, Contents, OnDamage},

@@ -5,9 +5,10 @@ use std::{collections::BTreeMap, io::ErrorKind};
 
 use super::{
     Failure,
+    entry::Appender,
     failure::{Doing, Result},
     index::Serial,
-    log::{Appender, BUFFER_BYTES, Log},
+    log::{BUFFER_BYTES, Log},
     manifest::{Places, Sealed},
     names::{self, FileId},
     writer::{Writer, replace_value},
