@@ -177,7 +177,7 @@ fn commit(
     }
     // A killed process may have left a rename that we have seen, and that power loss would undo.
     disk.sync_names().syncing("the folder")?;
-    // Paged transient messages may be what has filled the disk, so they go before anything is written.
+    // Paged transient messages may be what has filled the disk, so they go first.
     remove_files(&**disk, |name| names::parse_log(name).is_some_and(|id| !listed.contains(&id)))?;
 
     recovered.generation += 1;
