@@ -6,15 +6,11 @@ use anyhow::{Context, Result};
 use leveret::{
     connection::limits::SECOND,
     queue::Nanos,
-    wire::{Method, Table, frame},
+    wire::{ACK_LEN, ACK_TAG_AT, Method, Table},
 };
 
 use super::{Books, stamp::Stamp};
 use crate::workload::{Consuming, Workload};
-
-/// Where the tag is in a `basic.ack` frame.
-const ACK_TAG_AT: usize = frame::HEADER_LEN + 4;
-const ACK_LEN: usize = ACK_TAG_AT + 8 + 2;
 
 #[derive(Clone, Copy, Default)]
 pub struct Delivery {

@@ -8,7 +8,7 @@ use super::{
 use crate::wire::{LongStr, Method, ReplyCode, Result, Table, TableBuf, Text, Value};
 
 /// The RabbitMQ release whose behaviour we follow. Clients parse this and choose features by it.
-pub const RABBITMQ_VERSION: &str = "4.2.5";
+const RABBITMQ_VERSION: &str = "4.2.5";
 
 const CAPABILITIES: [&str; 7] = [
     "publisher_confirms",

@@ -28,7 +28,6 @@ use channel::Intake;
 use channels::Channels;
 pub use env::{Alarm, Env};
 pub use fence::MAX_SHARDS;
-pub use handshake::RABBITMQ_VERSION;
 use handshake::{Progress, Step};
 use heartbeat::{Heartbeat, Verdict};
 use limits::{CLOSE_TIMEOUT, HANDSHAKE_TIMEOUT, REFILL_BELOW_BYTES};

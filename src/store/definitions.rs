@@ -10,7 +10,7 @@ use super::{
     failure::Result,
     link::{Amendment, Reporter},
     names::{self, DEFINITIONS},
-    record::{BAD_RECORD, Contents, FIXED_ID, OnDamage},
+    record::{BAD_RECORD, Contents, FIXED_ID, OnDamage, refuse},
     worker,
     writer::Writer,
 };
@@ -85,7 +85,7 @@ impl DefinitionsWorker {
     fn rewrite_beyond(&mut self, len: u64) -> Result<()> {
         self.writer.flush()?;
         if self.writer.len() > len {
-            let definitions = read(&*self.disk, &mut |damage| Err(damage.into()))?;
+            let definitions = read(&*self.disk, &mut refuse)?;
             self.writer = rewrite(&*self.disk, &definitions)?;
             self.rewritten_len = self.writer.len();
         }

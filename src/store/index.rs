@@ -1,6 +1,9 @@
 //! Where each queue's stored messages are. An entry covers a whole record, or what is left of it.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use rangemap::RangeMap;
 use serde::{Deserialize, Serialize};
@@ -51,6 +54,10 @@ impl Index {
 
     pub fn queue_count(&self) -> usize {
         self.queues.len()
+    }
+
+    pub fn serials(&self) -> BTreeSet<Serial> {
+        self.queues.keys().copied().collect()
     }
 
     pub fn has_queue(&self, queue: Serial) -> bool {

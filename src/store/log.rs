@@ -1,14 +1,14 @@
 //! One shard's messages on disk. All its queues append to the same file, so one sync serves them
 //! all. A full file is sealed, and from then on serves as it is: a backlog is written once.
 
-use std::{io::ErrorKind, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
 
 use super::{
     Damage, Disk, File, Settings,
     entry::{Appender, MESSAGES_HEAD_LEN, SETTLED, Settled},
-    failure::{Doing, Result},
+    failure::Result,
     index::{Place, Serial},
     manifest::Holdings,
     names::{self, FileId},
@@ -178,12 +178,7 @@ impl Log {
     fn read_file(&mut self, id: FileId, offset: u64, len: usize) -> Result<Vec<u8>> {
         let file = match self.reading.take() {
             Some((open, file)) if open == id => file,
-            _ => match self.disk.open(&names::log(id)) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {
-                    return Err(record::missing(&*self.disk, &names::log(id)).into());
-                }
-                result => result.doing("open", &names::log(id))?,
-            },
+            _ => record::open(&*self.disk, &names::log(id))?,
         };
         let mut bytes = vec![0; len];
         if self.reading.insert((id, file)).1.read_at(&mut bytes, offset).is_err() {

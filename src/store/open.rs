@@ -18,7 +18,7 @@ use super::{
     log_worker::LogWorker,
     manifest::{Current, Holdings},
     names,
-    record::{Contents, FIXED_ID, OnDamage},
+    record::{Contents, FIXED_ID, OnDamage, refuse},
     recovery::{Recovered, Recovery},
     writer::{Writer, replace_value, write_value},
 };
@@ -67,7 +67,7 @@ pub fn open(
     settings: Settings,
     wakers: Vec<Arc<dyn Fn() + Send + Sync>>,
 ) -> Result<(Opened, Vec<Box<dyn Worker>>)> {
-    let mut recovered = recover(&*disk, false, &mut |damage| Err(damage.into()))?;
+    let mut recovered = recover(&*disk, false, &mut refuse)?;
     let (journal, logs) = commit(&disk, settings, &mut recovered, wakers.len())?;
     let mut opened = Opened {
         settings,
@@ -110,7 +110,7 @@ pub fn salvage(disk: Arc<dyn Disk>, mut report: impl FnMut(&Damage)) -> Result<(
     })?;
     if lost_definitions {
         let declared = stored::queue_serials(&recovered.definitions);
-        let orphans = recovered.logs.iter().flat_map(|log| &serials(log) - &declared);
+        let orphans = recovered.logs.iter().flat_map(|log| &log.index.serials() - &declared);
         recovered.definitions.extend(orphans.map(stored::stand_in_queue));
     }
     let shard_count = recovered.logs.len().max(1);
@@ -143,9 +143,7 @@ fn recover(disk: &dyn Disk, is_thorough: bool, on_damage: OnDamage<'_>) -> Resul
 fn is_unused(disk: &dyn Disk, names: &BTreeSet<String>) -> bool {
     names.iter().all(|name| match name.as_str() {
         names::CURRENT => false,
-        names::DEFINITIONS => {
-            definitions::read(disk, &mut |damage| Err(damage.into())).is_ok_and(|it| it.is_empty())
-        }
+        names::DEFINITIONS => definitions::read(disk, &mut refuse).is_ok_and(|it| it.is_empty()),
         _ if names::parse_log(name).is_none() => true,
         _ => disk.open(name).and_then(|file| file.size()).is_ok_and(|size| size == 0),
     })
@@ -161,7 +159,7 @@ fn commit(
     // Other messages belong to a queue whose delete was durable, or whose declare was not yet.
     let declared = stored::queue_serials(&recovered.definitions);
     for log in &mut recovered.logs {
-        for queue in &serials(log) - &declared {
+        for queue in &log.index.serials() - &declared {
             log.index.remove(queue, 0..u64::MAX);
         }
     }
@@ -217,10 +215,6 @@ fn write_format(disk: &dyn Disk) -> Result<()> {
 fn remove_files(disk: &dyn Disk, is_unwanted: impl Fn(&str) -> bool) -> Result<()> {
     let names = disk.list().doing("list", "the folder")?;
     names.iter().filter(|it| is_unwanted(it)).try_for_each(|it| disk.remove(it).doing("delete", it))
-}
-
-fn serials(log: &Holdings) -> BTreeSet<Serial> {
-    log.index.iter().map(|(queue, ..)| queue).collect()
 }
 
 fn backlogs(

@@ -4,10 +4,12 @@
 //! It also says how much of the file had been synced when it was written: a bad record below
 //! that is damage, and one beyond it is a write that a crash cut short.
 
+use std::io::ErrorKind;
+
 use bytes::{Buf, BufMut};
 
 use super::{
-    Damage, Disk,
+    Damage, Disk, File,
     failure::{Doing, Result},
     names::FileId,
 };
@@ -20,6 +22,11 @@ pub(super) const FIXED_ID: FileId = u64::from_le_bytes(*b"leveret\0");
 
 /// Is told of damage, and decides whether reading goes on.
 pub(super) type OnDamage<'a> = &'a mut dyn FnMut(Damage) -> Result<()>;
+
+/// The [`OnDamage`] that stops at the first.
+pub(super) fn refuse(damage: Damage) -> Result<()> {
+    Err(damage.into())
+}
 
 pub(super) struct Record<'a> {
     pub offset: u64,
@@ -73,12 +80,7 @@ pub(super) struct Contents<'a> {
 
 impl<'a> Contents<'a> {
     pub fn read(disk: &'a dyn Disk, name: &'a str) -> Result<Self> {
-        let file = match disk.open(name) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-                return Err(missing(disk, name).into());
-            }
-            result => result.doing("open", name)?,
-        };
+        let file = open(disk, name)?;
         let mut bytes = vec![0; file.size().doing("read", name)? as usize];
         file.read_at(&mut bytes, 0).doing("read", name)?;
         Ok(Self { disk, name, bytes })
@@ -131,4 +133,12 @@ pub(super) const BAD_RECORD: &str = "a record fails its checksum";
 
 pub(super) fn missing(disk: &dyn Disk, name: &str) -> Damage {
     Damage::new(disk, name, 0, "the file is missing")
+}
+
+/// Opens a file that must exist, so that its absence is damage.
+pub(super) fn open(disk: &dyn Disk, name: &str) -> Result<Box<dyn File>> {
+    match disk.open(name) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Err(missing(disk, name).into()),
+        result => result.doing("open", name),
+    }
 }

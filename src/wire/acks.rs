@@ -3,8 +3,8 @@
 use super::{FrameKind, MethodId, frame};
 
 /// A `basic.ack` frame: header, method id, tag, flags and end marker.
-const ACK_LEN: usize = frame::HEADER_LEN + 4 + 8 + 1 + 1;
-const TAG_AT: usize = frame::HEADER_LEN + 4;
+pub const ACK_LEN: usize = frame::HEADER_LEN + 4 + 8 + 1 + 1;
+pub const ACK_TAG_AT: usize = frame::HEADER_LEN + 4;
 
 /// Adjacent `basic.ack` frames of one channel, without `multiple`, for consecutive tags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +25,11 @@ impl SingleAcks {
             let is_single_ack = frame.starts_with(&header)
                 && MethodId::of(&frame[frame::HEADER_LEN..]) == MethodId::BASIC_ACK
                 && frame.ends_with(&[0, frame::END]);
-            frame[TAG_AT..].first_chunk().filter(|_| is_single_ack).copied().map(u64::from_be_bytes)
+            frame[ACK_TAG_AT..]
+                .first_chunk()
+                .filter(|_| is_single_ack)
+                .copied()
+                .map(u64::from_be_bytes)
         };
         let first_tag = tag_of(&frames[0])?;
         let tags = frames.iter().zip(first_tag..=u64::MAX);

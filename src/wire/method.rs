@@ -20,7 +20,6 @@ impl MethodId {
     pub const BASIC_PUBLISH: Self = Self { class: 60, method: 40 };
     pub const BASIC_DELIVER: Self = Self { class: 60, method: 60 };
     pub const BASIC_ACK: Self = Self { class: 60, method: 80 };
-    pub const CONNECTION_CLASS: u16 = 10;
 
     /// The id that starts a method frame's payload; `NONE` if it is too short for one.
     #[inline]

@@ -11,7 +11,7 @@ mod properties;
 mod short;
 mod table;
 
-pub use acks::SingleAcks;
+pub use acks::{ACK_LEN, ACK_TAG_AT, SingleAcks};
 pub use codec::LongStr;
 pub use error::{Error, ReplyCode, Result};
 pub use frame::{Frame, FrameKind};

@@ -14,21 +14,7 @@ broker_tests!(
 
 fn every_property_survives(broker: &Broker) {
     let none = BasicProperties::default;
-    let all = none()
-        .with_content_type("text/plain".into())
-        .with_content_encoding("utf-8".into())
-        .with_headers(table(&[("name", string("värde"))]))
-        .with_delivery_mode(2)
-        .with_priority(7)
-        .with_correlation_id("c".repeat(255).into())
-        .with_reply_to("replies".into())
-        .with_expiration("600000".into())
-        .with_message_id("id-1".into())
-        .with_timestamp(1_700_000_000)
-        .with_type("event".into())
-        .with_user_id(broker.uri.authority.userinfo.username.as_str().into())
-        .with_app_id("tests".into())
-        .with_cluster_id("cluster".into());
+    let all = every_property(&broker.uri.authority.userinfo.username);
     let empty_values = none().with_headers(table(&[])).with_reply_to("".into()).with_priority(0);
     let client = broker.client();
     let queue = client.queue();

@@ -29,21 +29,7 @@ fn order_survives_every_change_of_shards() {
 
 #[test]
 fn route_properties_and_body_survive_in_every_queue() {
-    let properties = BasicProperties::default()
-        .with_content_type("text/plain".into())
-        .with_content_encoding("utf-8".into())
-        .with_headers(table(&[("name", string("värde"))]))
-        .with_delivery_mode(2)
-        .with_priority(7)
-        .with_correlation_id("c".repeat(255).into())
-        .with_reply_to("replies".into())
-        .with_expiration("600000".into())
-        .with_message_id("id-1".into())
-        .with_timestamp(1_700_000_000)
-        .with_type("event".into())
-        .with_user_id("guest".into())
-        .with_app_id("tests".into())
-        .with_cluster_id("cluster".into());
+    let properties = every_property("guest");
     let bodies = [0, 1, 3 * MIB].map(patterned);
     let queues = ["left", "right"];
     for signal in STOPS {

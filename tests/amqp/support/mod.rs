@@ -78,3 +78,22 @@ pub fn table(fields: &[(&str, AMQPValue)]) -> FieldTable {
 pub fn string(text: &str) -> AMQPValue {
     AMQPValue::LongString(text.into())
 }
+
+/// A persistent message from `user` with every property set.
+pub fn every_property(user: &str) -> BasicProperties {
+    BasicProperties::default()
+        .with_content_type("text/plain".into())
+        .with_content_encoding("utf-8".into())
+        .with_headers(table(&[("name", string("värde"))]))
+        .with_delivery_mode(2)
+        .with_priority(7)
+        .with_correlation_id("c".repeat(255).into())
+        .with_reply_to("replies".into())
+        .with_expiration("600000".into())
+        .with_message_id("id-1".into())
+        .with_timestamp(1_700_000_000)
+        .with_type("event".into())
+        .with_user_id(user.into())
+        .with_app_id("tests".into())
+        .with_cluster_id("cluster".into())
+}
