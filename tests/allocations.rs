@@ -20,7 +20,7 @@ fn allocations_per_message(shard_count: usize, traffic: Traffic) -> f64 {
         let mut count = 0;
         for _ in 0..bursts {
             flow.run_burst(&mut world.shards, |shard| {
-                count += allocation_counter::measure(|| shard.turn(&|| 0)).count_total;
+                count += allocation_counter::measure(|| _ = shard.turn(&|| 0)).count_total;
             });
         }
         count

@@ -16,7 +16,7 @@ const STRIDE: u32 = 7919;
 type Terms = (String, TableBuf);
 
 pub fn bench(criterion: &mut Criterion) {
-    for kind in ExchangeKind::ALL {
+    for kind in ExchangeKind::STANDARD {
         let mut group = criterion.benchmark_group(format!("routing/{}", kind.name()));
         for count in BINDING_COUNTS {
             let (mut fixture, mut scratch) = (None, Scratch::default());
@@ -42,7 +42,7 @@ fn build(kind: ExchangeKind, count: u32) -> (Router, Vec<Terms>) {
     let mut router = Router::new(kind);
     for number in 0..count {
         let (key, arguments) = binding(kind, number);
-        router.bind(key.as_bytes(), arguments.as_table(), Destination::Exchange(number));
+        router.bind(key.as_bytes(), arguments.as_table(), Destination::Exchange(number), b"");
     }
     (router, (0..count).map(|step| message(step * STRIDE % count)).collect())
 }

@@ -78,5 +78,5 @@ fn time_independent_flows(shard_count: usize, bursts: u64) -> Duration {
 /// Reading the clock is part of a turn's cost.
 fn turn_by_real_clock() -> impl Fn(&mut Shard) {
     let epoch = Instant::now();
-    move |shard| shard.turn(&|| epoch.elapsed().as_nanos() as Nanos)
+    move |shard| _ = shard.turn(&|| epoch.elapsed().as_nanos() as Nanos)
 }

@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 
 use anyhow::{Context, Result};
 use leveret::{
-    connection::limits::SECOND,
-    queue::Nanos,
+    queue::{Nanos, SECOND},
     wire::{ACK_LEN, ACK_TAG_AT, Method, Table},
 };
 

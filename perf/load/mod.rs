@@ -13,7 +13,7 @@ mod stamp;
 use std::{io::ErrorKind, time::Duration};
 
 use anyhow::{Result, ensure};
-use leveret::{connection::limits::SECOND, queue::Nanos};
+use leveret::queue::{Nanos, SECOND};
 use mio::{Events, Interest, Poll, Token};
 
 use crate::{

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use leveret::{
-    connection::limits::SECOND,
-    queue::Nanos,
+    queue::{Nanos, SECOND},
     wire::{ContentHeader, Frame, FrameKind, Method, Properties, frame},
 };
 

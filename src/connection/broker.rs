@@ -1,12 +1,10 @@
 //! What a connection needs from the rest of the broker, and what it hears back.
 
 use crate::{
-    queue::{self, ChannelId, ConnectionId, Request},
-    routing::{QueueId, ShardId},
-    wire::{Method, Name, Publish, Result, Table},
+    queue::{self, ChannelId, ConnectionId, Request, Settings},
+    routing::{Envelope, QueueId, ShardId, VhostId},
+    wire::{Method, Name, Result},
 };
-
-pub type VhostId = u32;
 
 /// Who is on a connection. The user and vhost are known once the handshake is over.
 #[derive(Clone, Debug)]
@@ -18,13 +16,23 @@ pub struct Client {
     pub vhost_name: Name,
 }
 
+impl Client {
+    /// The broker itself, when it changes the topology of its own accord.
+    pub fn own(vhost: VhostId, vhost_name: Name) -> Self {
+        let connection = ConnectionId::own(0);
+        Self { connection, is_loopback: true, user: Name::default(), vhost, vhost_name }
+    }
+}
+
 /// The queues that a message goes to.
 #[derive(Default)]
 pub struct Route {
     /// Sorted, each once.
     pub queues: Vec<QueueId>,
-    /// Whether other headers could have given other queues.
-    pub read_headers: bool,
+    /// Whether other properties could have given other queues.
+    pub is_by_content: bool,
+    /// Whether one of the queues refuses messages when it is full.
+    pub may_refuse: bool,
     /// Whether the message is persistent. This is for the publisher to fill in.
     pub persistent: bool,
 }
@@ -38,13 +46,17 @@ pub trait Broker {
     /// Fails if the queue is exclusive to another connection.
     fn find_queue(&self, client: &Client, name: &[u8]) -> Result<Option<QueueId>>;
 
-    fn route(
-        &mut self,
-        client: &Client,
-        publish: &Publish<'_>,
-        headers: Table<'_>,
-        route: &mut Route,
-    ) -> Result<()>;
+    /// Of a queue that has just been found.
+    fn settings(&self, queue: QueueId) -> &Settings;
+
+    fn route(&mut self, client: &Client, envelope: &Envelope<'_>, route: &mut Route) -> Result<()>;
+
+    /// Routes a message from a queue's outlet. It may use any exchange, and one that is missing
+    /// leads nowhere.
+    fn route_onward(&mut self, vhost: VhostId, envelope: &Envelope<'_>, route: &mut Route);
+
+    /// Whoever owns it.
+    fn queue_named(&self, vhost: VhostId, name: &[u8]) -> Option<QueueId>;
 
     fn send(&mut self, queue: QueueId, request: Request);
 
@@ -72,6 +84,8 @@ pub enum Patience {
 pub enum Change<'a> {
     /// A declare, bind or unbind, or the delete of an exchange.
     Method(&'a Method<'a>),
+    /// Makes the queue behind a direct reply-to consumer, under this name.
+    AddReplyQueue(&'a Name),
     /// Removes a queue that has ended.
     ForgetQueue(QueueId),
     DeleteExclusiveQueues,

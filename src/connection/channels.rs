@@ -9,7 +9,10 @@ use super::{
     channel::{Channel, Intake},
     link::{Cx, During, Fault},
 };
-use crate::wire::{Frame, FrameKind, Method, MethodId, ReplyCode, frame};
+use crate::{
+    queue::{NEVER, SECOND},
+    wire::{Frame, FrameKind, Method, MethodId, ReplyCode, frame},
+};
 
 #[derive(Default)]
 pub(super) struct Channels {
@@ -86,6 +89,14 @@ impl Channels {
     /// On a fault the connection ends, which resumes the rest.
     pub fn resume_stalled(&mut self, cx: &mut Cx<impl Broker>) -> Result<(), Fault> {
         std::mem::take(&mut self.stalled).into_iter().try_for_each(|number| self.resume(number, cx))
+    }
+
+    /// Closes those that have kept a delivery for too long, and sets the time of the next check.
+    pub fn check_ack_timeouts(&mut self, cx: &mut Cx<impl Broker>) {
+        let channels = self.by_number.iter_mut().flatten();
+        let next = channels.map(|channel| channel.check_ack_timeout(cx)).min().unwrap_or(NEVER);
+        // A check looks at every unacknowledged message.
+        cx.link.ack_check_at = next.max(cx.env.now + SECOND);
     }
 
     /// Has every channel close once it has worked through its parked frames.

@@ -1,10 +1,35 @@
 //! What all the connections of a shard share.
 
-use super::{Broker, Patience, Route, Tally, staging::Staging};
+use bytes::{Buf, BytesMut};
+
+use super::{Broker, Patience, Route, Tally, limits::READ_BUFFER_BYTES};
 use crate::{
-    queue::{ChannelId, Nanos, Request, Run, Span},
+    queue::{ChannelId, Label, Marks, Nanos, Piles, Request, STAYING_WASTE, Sender, Span},
     routing::{QueueId, ShardId},
 };
+
+/// A streak of this size stays in the read buffer, which it then keeps alive.
+const KEEP_IN_PLACE_BYTES: usize = READ_BUFFER_BYTES / STAYING_WASTE;
+/// Up to this many bytes, over all its queues, a streak is cheaper to stage than to share.
+const STAGE_BYTES: usize = 4096;
+/// What telling one queue of a shared run costs in credit.
+const SHARE_COST_BYTES: usize = 128;
+
+/// Messages at the front of a buffer that all take the current route.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Streak {
+    pub len: usize,
+    pub count: u32,
+    pub marks: Marks,
+}
+
+impl Streak {
+    #[inline(always)]
+    pub fn and(self, next: Self) -> Self {
+        let marks = self.marks | next.marks;
+        Self { len: self.len + next.len, count: self.count + next.count, marks }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Alarm {
@@ -30,7 +55,7 @@ pub struct Env<B> {
     pub alarm: Option<Alarm>,
     /// The route of the messages being gathered, and that of the one just parsed.
     pub(super) routes: (Route, Route),
-    staging: Staging,
+    staging: Piles<QueueId>,
 }
 
 impl<B: Broker> Env<B> {
@@ -47,41 +72,51 @@ impl<B: Broker> Env<B> {
 
     pub fn release_buffers(&mut self) {
         self.flush();
-        self.staging = Staging::default();
+        self.staging = Piles::default();
     }
 
-    pub(super) fn has_staged(&self) -> bool {
-        !self.staging.is_empty()
+    /// Makes the route that was just found the current one.
+    #[inline(always)]
+    pub(super) fn turn_to_next_route(&mut self) {
+        std::mem::swap(&mut self.routes.0, &mut self.routes.1);
     }
 
-    /// Copies messages to the pile of each queue on the current route.
-    #[inline]
-    pub(super) fn stage(&mut self, frames: &[u8], count: u32) {
-        let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
-        for &queue in &self.routes.0.queues {
-            self.staging.add(queue, frames, count, self.routes.0.persistent, self.now, send);
+    /// Moves a streak from the front of `input` to the queues on the current route, and returns
+    /// what that costs in credit. `sender` is who cares whether a queue refuses it.
+    #[inline(always)]
+    pub(super) fn enqueue(
+        &mut self,
+        streak: Streak,
+        input: &mut BytesMut,
+        sender: Option<Sender>,
+    ) -> usize {
+        let Route { ref queues, persistent, may_refuse, .. } = self.routes.0;
+        let Streak { len, count, marks } = streak;
+        let label = Label { count, persistent, marks, published_at: self.now };
+        let (copies_len, sender) = (len * queues.len(), sender.filter(|_| may_refuse));
+        let is_one_of_many = input.len() > len || !self.staging.is_empty();
+        if queues.is_empty() || (copies_len <= STAGE_BYTES && is_one_of_many && sender.is_none()) {
+            let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
+            queues.iter().for_each(|&queue| self.staging.add(queue, &input[..len], label, send));
+            input.advance(len);
+            return copies_len;
         }
-    }
-
-    /// Gives each queue on the current route the same run.
-    #[inline]
-    pub(super) fn share(&mut self, frames: Span, count: u32) {
-        let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
-        let Route { ref queues, persistent, .. } = self.routes.0;
-        let runs = std::iter::repeat_n(
-            Run { frames, count, persistent, published_at: self.now },
-            queues.len(),
-        );
+        let runs = std::iter::repeat_n(label.on(take_span(input, len)), queues.len());
         for (&queue, run) in queues.iter().zip(runs) {
-            self.staging.flush_queue(queue, send);
-            send(queue, run);
+            let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
+            self.staging.flush_one(queue, send);
+            match sender {
+                Some(sender) => self.broker.send(queue, Request::Offer(run, sender)),
+                None => send(queue, run),
+            }
         }
+        len + queues.len() * SHARE_COST_BYTES
     }
 
     /// Sends a request that must not overtake earlier publishes to its queue.
     pub(super) fn send_in_order(&mut self, queue: QueueId, request: Request) {
         let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
-        self.staging.flush_queue(queue, send);
+        self.staging.flush_one(queue, send);
         self.broker.send(queue, request);
     }
 
@@ -95,4 +130,14 @@ impl<B: Broker> Env<B> {
         self.flush();
         self.broker.fence(shard, from, serial, patience);
     }
+}
+
+#[inline]
+fn take_span(input: &mut BytesMut, len: usize) -> Span {
+    if len >= KEEP_IN_PLACE_BYTES {
+        return input.split_to(len).freeze().into();
+    }
+    let span = Span::copy_of(&input[..len]);
+    input.advance(len);
+    span
 }

@@ -57,6 +57,10 @@ impl<T> Fences<T> {
         self.raised.push_back((awaited.max(1), value));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.raised.is_empty()
+    }
+
     pub fn passed(&mut self, serial: u32) {
         self.raised[serial.wrapping_sub(self.first_serial) as usize].0 -= 1;
     }

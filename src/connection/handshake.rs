@@ -10,7 +10,7 @@ use crate::wire::{LongStr, Method, ReplyCode, Result, Table, TableBuf, Text, Val
 /// The RabbitMQ release whose behaviour we follow. Clients parse this and choose features by it.
 const RABBITMQ_VERSION: &str = "4.2.5";
 
-const CAPABILITIES: [&str; 7] = [
+const CAPABILITIES: [&str; 9] = [
     "publisher_confirms",
     "exchange_exchange_bindings",
     "basic.nack",
@@ -18,6 +18,8 @@ const CAPABILITIES: [&str; 7] = [
     "connection.blocked",
     "authentication_failure_close",
     "per_consumer_qos",
+    "consumer_priorities",
+    "direct_reply_to",
 ];
 
 /// What the broker waits for.
@@ -106,6 +108,7 @@ fn log_in(
     cx.link.client.user = user.into();
     cx.link.cancel_notify = can("consumer_cancel_notify");
     cx.link.block_notify = can("connection.blocked");
+    cx.link.wants_prefetch_at_once = properties.get("product") == Some("py-amqp".into());
     if let Err(reason) = cx.env.broker.authenticate(&cx.link.client, password) {
         tracing::warn!(user = ?cx.link.client.user, "login refused: {reason}");
         if !can("authentication_failure_close") {

@@ -1,7 +1,6 @@
 //! When to send a heartbeat, and when to give up on a silent peer.
 
-use super::limits::SECOND;
-use crate::queue::Nanos;
+use crate::queue::{Nanos, SECOND};
 
 pub(super) struct Heartbeat {
     interval: Nanos,

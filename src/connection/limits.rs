@@ -1,10 +1,9 @@
 //! The bounds on what a client may ask for or cost. `docs/limits.md` lists them for users.
 
-use crate::queue::Nanos;
+use crate::queue::{Nanos, SECOND};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
-pub const SECOND: Nanos = 1_000_000_000;
 
 pub const MAX_MESSAGE_BYTES: usize = 16 * MIB;
 pub const FRAME_MAX: usize = 128 * KIB;
@@ -14,6 +13,9 @@ pub const HEARTBEAT_SECONDS: u16 = 60;
 pub const HANDSHAKE_TIMEOUT: Nanos = 10 * SECOND;
 /// How long a peer has to answer a close, or to read the answer to its own.
 pub const CLOSE_TIMEOUT: Nanos = 30 * SECOND;
+
+/// How long a delivery may stay unacknowledged, unless its consumer or queue says otherwise.
+pub const ACK_TIMEOUT_MILLIS: u32 = 30 * 60 * 1000;
 
 /// What one channel may hold in an open transaction.
 pub const MAX_TRANSACTION_BYTES: usize = 1024 * MIB;

@@ -6,7 +6,7 @@ use super::{
     limits::{CONSUMER_WINDOW_BYTES, DELIVERY_WINDOW_BYTES, FRAME_MAX, MAX_REPLY_BACKLOG_BYTES},
 };
 use crate::{
-    queue::{ChannelId, SubscriptionKey},
+    queue::{ChannelId, NEVER, Nanos, SubscriptionKey},
     wire::{Error, Method, MethodId},
 };
 
@@ -18,6 +18,9 @@ pub(super) struct Link {
     pub cancel_notify: bool,
     /// Whether it understands `connection.blocked`.
     pub block_notify: bool,
+    /// Whether a new prefetch reaches running consumers. Celery raises it for each task that it
+    /// holds back, and asks for the channel-wide kind only from a product named RabbitMQ.
+    pub wants_prefetch_at_once: bool,
     pub has_exclusive_queues: bool,
     /// Set once the connection is ending: each channel closes when it has no frames left.
     pub is_ending: bool,
@@ -25,6 +28,8 @@ pub(super) struct Link {
     /// would not survive it.
     pub is_shut_down: bool,
     pub consumer_count: usize,
+    /// No delivery times out before this.
+    pub ack_check_at: Nanos,
     /// Channels with publishes that no confirm fence covers yet.
     pub unconfirmed: Vec<u16>,
     /// Consumers that want credit once the output has drained.
@@ -39,10 +44,12 @@ impl Link {
             credit: Credit::default(),
             cancel_notify: false,
             block_notify: false,
+            wants_prefetch_at_once: false,
             has_exclusive_queues: false,
             is_ending: false,
             is_shut_down: false,
             consumer_count: 0,
+            ack_check_at: NEVER,
             unconfirmed: Vec::new(),
             thirsty: Vec::new(),
         }

@@ -7,12 +7,12 @@ mod channels;
 mod credit;
 mod env;
 mod fence;
+mod forwarder;
 mod handshake;
 mod heartbeat;
 pub mod limits;
 mod link;
 mod output;
-mod staging;
 mod tally;
 
 use std::net::SocketAddr;
@@ -20,14 +20,15 @@ use std::net::SocketAddr;
 use bytes::{Buf, BytesMut};
 
 use crate::{
-    queue::{ConnectionId, Nanos},
+    queue::{ConnectionId, NEVER, Nanos},
     wire::{Error, Frame, FrameKind, Method, MethodId, Name, PROTOCOL_HEADER, ReplyCode, frame},
 };
-pub use broker::{Broker, Change, Client, Event, Outcome, Patience, Route, VhostId};
+pub use broker::{Broker, Change, Client, Event, Outcome, Patience, Route};
 use channel::Intake;
 use channels::Channels;
 pub use env::{Alarm, Env};
 pub use fence::MAX_SHARDS;
+pub use forwarder::{Forwarder, Receipt};
 use handshake::{Progress, Step};
 use heartbeat::{Heartbeat, Verdict};
 use limits::{CLOSE_TIMEOUT, HANDSHAKE_TIMEOUT, REFILL_BELOW_BYTES};
@@ -123,7 +124,10 @@ impl Connection {
     #[inline]
     pub fn deadline(&self) -> Option<Nanos> {
         match self.phase {
-            Phase::Open => self.heartbeat.as_ref().map(|heartbeat| heartbeat.next_check),
+            Phase::Open => {
+                let heartbeat = self.heartbeat.as_ref().map_or(NEVER, |it| it.next_check);
+                Some(heartbeat.min(self.link.ack_check_at)).filter(|&due| due != NEVER)
+            }
             Phase::Ending { farewell: Farewell::None, .. } | Phase::Closed => None,
             _ => Some(self.timeout_at),
         }
@@ -189,22 +193,30 @@ impl Connection {
         if self.deadline().is_none_or(|deadline| env.now < deadline) {
             return;
         }
+        if !matches!(self.phase, Phase::Open) {
+            return self.disconnect(env);
+        }
+        if self.link.ack_check_at <= env.now {
+            self.channels.check_ack_timeouts(&mut Cx { link: &mut self.link, env });
+        }
+        self.check_heartbeat(env);
+    }
+
+    fn check_heartbeat(&mut self, env: &mut Env<impl Broker>) {
+        let is_unread = !self.wants_input();
+        let Some(heartbeat) = self.heartbeat.as_mut().filter(|it| it.next_check <= env.now) else {
+            return;
+        };
         // A peer that we do not read cannot be heard. If that is because it does not read us,
         // it has to show life by taking some of the output.
-        let has_taken_output = self.heartbeat.as_ref().is_some_and(|it| it.has_sent);
-        let is_excused = !self.wants_input() && (!self.link.is_backlogged() || has_taken_output);
-        match (&self.phase, &mut self.heartbeat) {
-            (Phase::Open, Some(heartbeat)) => match heartbeat.check(env.now, is_excused) {
-                Verdict::Send if self.link.output.is_empty() => {
-                    self.link.output.raw(&frame::HEARTBEAT)
-                }
-                Verdict::Send | Verdict::Fine => {}
-                Verdict::PeerIsSilent => {
-                    tracing::warn!(peer = %self.peer, "closing connection: missed heartbeats");
-                    self.disconnect(env);
-                }
-            },
-            _ => self.disconnect(env),
+        let is_excused = is_unread && (!self.link.is_backlogged() || heartbeat.has_sent);
+        match heartbeat.check(env.now, is_excused) {
+            Verdict::Send if self.link.output.is_empty() => self.link.output.raw(&frame::HEARTBEAT),
+            Verdict::Send | Verdict::Fine => {}
+            Verdict::PeerIsSilent => {
+                tracing::warn!(peer = %self.peer, "closing connection: missed heartbeats");
+                self.disconnect(env);
+            }
         }
     }
 
@@ -327,9 +339,9 @@ impl Connection {
                     }
                 }
             }
+            // A password does not expire, so there is nothing to renew.
             (Method::ConnectionUpdateSecret { .. }, _) => {
-                return Err(ReplyCode::NotImplemented.because("connection.update_secret"))
-                    .during(id);
+                self.link.output.method(0, &Method::ConnectionUpdateSecretOk);
             }
             _ => {
                 let reason = "unexpected method in connection state running";

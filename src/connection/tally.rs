@@ -9,10 +9,12 @@ pub struct Counters {
     pub unroutable: u64,
     pub returned: u64,
     pub confirmed: u64,
+    pub refused: u64,
     pub delivered: u64,
     pub acked: u64,
     pub rejected: u64,
     pub requeued: u64,
+    pub dead_lettered: u64,
 }
 
 #[derive(Default)]

@@ -17,15 +17,17 @@ pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; cha
 type Number = (&'static str, &'static str, fn(&Metrics) -> u64);
 type Spread = (&'static str, &'static str, fn(&Metrics) -> &Distribution);
 
-const COUNTERS: [Number; 9] = [
+const COUNTERS: [Number; 11] = [
     ("messages_published", "Messages received from publishers.", |it| it.messages.published),
     ("messages_unroutable", "Messages that reached no queue.", |it| it.messages.unroutable),
     ("messages_returned", "Mandatory messages sent back.", |it| it.messages.returned),
     ("messages_confirmed", "Messages confirmed to publishers.", |it| it.messages.confirmed),
+    ("messages_refused", "Publishes nacked because a queue was full.", |it| it.messages.refused),
     ("messages_delivered", "Deliveries and gets, repeats included.", |it| it.messages.delivered),
     ("messages_acked", "Messages that consumers acknowledged.", |it| it.messages.acked),
     ("messages_rejected", "Messages rejected without requeue.", |it| it.messages.rejected),
     ("messages_requeued", "Delivered messages given back.", |it| it.messages.requeued),
+    ("messages_dead_lettered", "Dead letters made.", |it| it.messages.dead_lettered),
     ("messages_crossed", "Messages handed to another shard.", |it| it.crossed),
 ];
 

@@ -1,10 +1,13 @@
 //! A queue's consumers, their credit, and the turns they take.
 
-use std::collections::VecDeque;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, VecDeque},
+};
 
 use slab::Slab;
 
-use super::{ChannelId, ConsumerKey, Notice, Notify, Ready, Run, Terms};
+use super::{ChannelId, ConsumerKey, Contents, Host, Kind, Notice, Run, Settings, Terms};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
@@ -26,6 +29,9 @@ pub(super) struct Consumer {
     /// Goes below zero when a message is larger than what was left.
     pub credit_bytes: i64,
     in_rotation: bool,
+    /// Its place in the [`Succession`], if there is one.
+    rank: Rank,
+    is_on_standby: bool,
 }
 
 impl Consumer {
@@ -40,17 +46,25 @@ impl Consumer {
 
     #[inline]
     fn can_receive(&self) -> bool {
-        self.state == State::Active && self.credit_bytes > 0 && self.room() > 0
+        self.state == State::Active
+            && !self.is_on_standby
+            && self.credit_bytes > 0
+            && self.room() > 0
     }
 
-    /// How many messages of `run`, up to `turn`, it takes now. None if it is starved.
+    /// How many messages of `run`, up to `turn`, it has room for.
     #[inline]
-    fn claim(&self, run: &Run, turn: u32) -> u32 {
-        let mut count = run.count.min(turn).min(self.room());
-        let len = run.frames.len() as i64;
+    fn appetite(&self, run: &Run, turn: u32) -> u32 {
+        let (count, len) = (run.count.min(turn).min(self.room()), run.frames.len() as i64);
         if count > 1 && self.credit_bytes < len {
-            count = count.min((i64::from(run.count) * self.credit_bytes / len) as u32 + 1);
+            return count.min((i64::from(run.count) * self.credit_bytes / len) as u32 + 1);
         }
+        count
+    }
+
+    /// How many of `count` messages the channel-wide prefetch allows. None if it is starved.
+    #[inline]
+    fn claim(&self, count: u32) -> u32 {
         match &self.terms.channel_prefetch {
             None => count,
             // As in RabbitMQ, a full channel holds back even a consumer that never acknowledges.
@@ -60,18 +74,38 @@ impl Consumer {
     }
 }
 
+/// A priority, and a number in the order of arrival.
+type Rank = (Reverse<i32>, u64);
+
+/// The consumers of a queue that has a single active one.
+#[derive(Default)]
+struct Succession {
+    line: BTreeMap<Rank, ConsumerKey>,
+    active: Option<ConsumerKey>,
+    /// A classic queue ignores priorities here.
+    is_by_priority: bool,
+    arrivals: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Consumers {
     all: Slab<Consumer>,
-    /// Those that can receive, next in turn first. One that no longer can is left in until its
-    /// turn comes, since finding it would take a search.
-    rotation: VecDeque<ConsumerKey>,
+    /// Those that can receive, by priority and then next in turn first. One that no longer can is
+    /// left in until its turn comes, since finding it would take a search.
+    rotation: VecDeque<(i32, ConsumerKey)>,
     /// How many are not cancelled.
     len: u32,
     has_exclusive: bool,
+    succession: Option<Box<Succession>>,
 }
 
 impl Consumers {
+    pub fn new(settings: &Settings) -> Self {
+        let is_by_priority = settings.kind == Kind::Quorum;
+        let succession = || Box::new(Succession { is_by_priority, ..Succession::default() });
+        Self { succession: settings.has_single_consumer.then(succession), ..Self::default() }
+    }
+
     pub fn len(&self) -> u32 {
         self.len
     }
@@ -92,7 +126,7 @@ impl Consumers {
 
     /// Returns `None` if the new consumer or a present one must be the only one.
     pub fn add(&mut self, channel: ChannelId, mut terms: Terms) -> Option<ConsumerKey> {
-        if self.has_exclusive || (terms.exclusive && self.len > 0) {
+        if self.has_exclusive || (terms.exclusive && (self.len > 0 || self.succession.is_some())) {
             return None;
         }
         if terms.no_ack {
@@ -100,6 +134,13 @@ impl Consumers {
         }
         self.has_exclusive = terms.exclusive;
         self.len += 1;
+        let mut rank = Rank::default();
+        if let Some(succession) = &mut self.succession {
+            succession.arrivals += 1;
+            let priority = if succession.is_by_priority { terms.priority } else { 0 };
+            rank = (Reverse(priority), succession.arrivals);
+            succession.line.insert(rank, self.all.vacant_key() as ConsumerKey);
+        }
         let key = self.all.insert(Consumer {
             channel,
             credit_bytes: terms.credit_bytes.into(),
@@ -107,9 +148,34 @@ impl Consumers {
             state: State::Active,
             unacked: 0,
             in_rotation: false,
+            rank,
+            is_on_standby: self.succession.is_some(),
         }) as ConsumerKey;
         self.update(key, |_| {});
+        self.elect();
         Some(key)
+    }
+
+    #[inline]
+    pub fn settle(&mut self, key: ConsumerKey, count: u32) {
+        self.update(key, |consumer| consumer.unacked -= count);
+        self.elect();
+    }
+
+    /// Makes the first in line the active one, once its predecessor has left or holds nothing.
+    #[inline]
+    fn elect(&mut self) {
+        let Some(succession) = &mut self.succession else { return };
+        let Some(&first) = succession.line.values().next() else { return };
+        if let Some(active) = succession.active.filter(|&active| active != first) {
+            let outranked = &mut self.all[active as usize];
+            outranked.is_on_standby = true;
+            if outranked.unacked > 0 {
+                return;
+            }
+        }
+        succession.active = Some(first);
+        self.update(first, |consumer| consumer.is_on_standby = false);
     }
 
     /// Returns the consumer's channel.
@@ -128,9 +194,14 @@ impl Consumers {
         }
         self.len -= 1;
         self.has_exclusive = false;
+        if let Some(succession) = &mut self.succession {
+            succession.line.remove(&self.all[key as usize].rank);
+            succession.active.take_if(|active| *active == key);
+        }
         self.set_state(key, State::Cancelled);
+        self.elect();
         if self.rotation.len() > 2 * self.len as usize {
-            std::mem::take(&mut self.rotation).into_iter().for_each(|key| self.requeue(key));
+            std::mem::take(&mut self.rotation).into_iter().for_each(|(_, key)| self.requeue(key));
         }
     }
 
@@ -148,7 +219,13 @@ impl Consumers {
         if !consumer.in_rotation {
             if consumer.can_receive() {
                 consumer.in_rotation = true;
-                self.rotation.push_back(key);
+                let priority = consumer.terms.priority;
+                if self.rotation.back().is_none_or(|&(last, _)| last >= priority) {
+                    self.rotation.push_back((priority, key));
+                } else {
+                    let at = self.rotation.partition_point(|&(other, _)| other >= priority);
+                    self.rotation.insert(at, (priority, key));
+                }
             } else if consumer.state == State::Cancelled && consumer.unacked == 0 {
                 self.all.remove(key as usize);
             }
@@ -156,11 +233,12 @@ impl Consumers {
         result
     }
 
-    /// Deals out ready messages: one each in turn, or whole runs while only one can receive.
+    /// Deals out ready messages among those of the highest priority that can receive: one each in
+    /// turn, or whole runs while there is only one.
     #[inline]
-    pub fn deal(&mut self, ready: &mut Ready, out: &mut impl Notify) {
-        while let Some(run) = ready.front()
-            && let Some(key) = self.rotation.pop_front()
+    pub fn deal(&mut self, contents: &mut Contents, host: &mut impl Host) {
+        while let Some(run) = contents.next(host)
+            && let Some((priority, key)) = self.rotation.pop_front()
         {
             let consumer = &mut self.all[key as usize];
             if !consumer.can_receive() {
@@ -168,28 +246,33 @@ impl Consumers {
                 continue;
             }
             let subscription = consumer.terms.subscription;
-            let count = consumer.claim(run, if self.rotation.is_empty() { u32::MAX } else { 1 });
+            let is_alone = self.rotation.front().is_none_or(|&(next, _)| next < priority);
+            let count = consumer.appetite(run, if is_alone { u32::MAX } else { 1 });
+            let count = consumer.claim(contents.deliverable(count, host.now()));
             if count == 0 {
                 consumer.state = State::Starved;
-                out.notify(consumer.channel, Notice::Starved(subscription));
+                host.notify(consumer.channel, Notice::Starved(subscription));
             } else {
-                let taken = ready.take(count);
+                let taken = contents.take(count);
                 consumer.credit_bytes -= taken.run.frames.len() as i64;
                 consumer.unacked += if consumer.terms.no_ack { 0 } else { count };
                 let charged = consumer.terms.channel_prefetch.is_some();
-                out.notify(consumer.channel, Notice::Deliver { subscription, taken, charged });
+                host.notify(consumer.channel, Notice::Deliver { subscription, taken, charged });
             }
             self.requeue(key);
         }
     }
 
     /// Tells the consumers that they will get nothing more.
-    pub fn drop_all(&mut self, out: &mut impl Notify) {
+    pub fn drop_all(&mut self, host: &mut impl Host) {
         (self.len, self.has_exclusive) = (0, false);
+        if let Some(succession) = &mut self.succession {
+            (succession.line, succession.active) = Default::default();
+        }
         for (_, consumer) in &mut self.all {
             if !matches!(consumer.state, State::Cancelled | State::Dropped) {
                 consumer.state = State::Dropped;
-                out.notify(consumer.channel, Notice::Dropped(consumer.terms.subscription));
+                host.notify(consumer.channel, Notice::Dropped(consumer.terms.subscription));
             }
         }
     }

@@ -3,35 +3,56 @@
 //! A message is in one place at a time. Once delivered it belongs to the channel, which either
 //! drops it on an ack or sends it back with its position.
 
+mod calls;
 mod consumers;
+mod contents;
+mod death;
+mod intake;
+mod lanes;
+mod marks;
 mod paging;
+mod piles;
 mod prefetch;
 mod protocol;
 mod ready;
 mod requeued;
 mod run;
+mod settings;
 mod span;
+mod time;
+mod wheel;
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::Arc};
 
 use crate::{routing::QueueId, wire::Error};
 use consumers::{Consumers, State};
-pub use paging::{Backlog, Loaded, PageSizes, Paging};
+use contents::{Contents, returns};
+pub use death::{Death, Reason, cycle_queues};
+pub use lanes::{Lane, lane_of, lane_start};
+pub use marks::Marks;
+pub use paging::{Backlog, LEAST_PAGE_BYTES, Loaded, PageSizes, Paging};
+pub use piles::{Label, Piles};
 pub use prefetch::ChannelPrefetch;
 pub use protocol::*;
 use ready::Ready;
-pub use run::{Nanos, PASSING_WASTE, Run, STAYING_WASTE, Taken};
+pub use run::{PASSING_WASTE, Run, STAYING_WASTE, Taken};
+pub use settings::{Kind, Outlet, Overflow, Settings, ack_timeout_millis};
 pub use span::Span;
+pub use time::{MAX_MILLIS, MILLISECOND, NEVER, Nanos, SECOND};
+use wheel::Wheel;
 
 pub struct Queue {
-    id: QueueId,
-    auto_delete: bool,
-    ready: Ready,
+    contents: Contents,
     consumers: Consumers,
-    /// Channels whose `basic.get` waits for the disk.
+    auto_delete: bool,
+    /// Only a waiting room has one.
+    wheel: Option<Box<Wheel>>,
+    /// Channels whose `basic.get` waits for the disk or the forwarder.
     getters: VecDeque<ChannelId>,
     /// Why the first paged message cannot be read. Publishes still join the queue behind it.
     damage: Option<Error>,
+    /// `None` if it has been used since the last dispatch.
+    unused_since: Option<Nanos>,
 }
 
 /// Whether a queue has outlived a request.
@@ -43,175 +64,210 @@ pub enum Fate {
 }
 
 impl Queue {
-    /// New messages get positions from `first_position` on.
-    pub fn new(id: QueueId, auto_delete: bool, first_position: u64, backlog: Backlog) -> Self {
-        let (ready, (consumers, getters, damage)) =
-            (Ready::new(first_position, backlog), Default::default());
-        Self { id, auto_delete, ready, consumers, getters, damage }
+    /// Each lane numbers new messages from `first_position` on.
+    pub fn new(
+        id: QueueId,
+        settings: Arc<Settings>,
+        auto_delete: bool,
+        first_position: u64,
+        backlogs: &[Backlog],
+    ) -> Self {
+        let contents = Contents::new(id, settings, first_position, backlogs);
+        let is_waiting_room = contents.settings.kind == Kind::WaitingRoom;
+        Self {
+            consumers: Consumers::new(&contents.settings),
+            wheel: is_waiting_room.then(|| Box::new(Wheel::new(&contents))),
+            contents,
+            auto_delete,
+            getters: VecDeque::new(),
+            damage: None,
+            unused_since: None,
+        }
     }
 
     /// The memory that [`Self::page_out`] could free.
     #[inline]
     pub fn weight(&self) -> usize {
-        self.ready.weight()
+        self.contents.lanes.weight()
     }
 
     #[inline]
-    pub fn is_paged(&self) -> bool {
-        self.ready.is_paged()
+    pub fn paged_lanes(&self) -> usize {
+        self.contents.lanes.paged_count()
     }
 
+    #[inline]
     pub fn id(&self) -> QueueId {
-        self.id
+        self.contents.queue
+    }
+
+    pub fn is_waiting_room(&self) -> bool {
+        self.wheel.is_some()
     }
 
     /// Takes a request. The caller runs [`Self::dispatch`] after a batch of them, so that all
     /// that a channel gives back at once is in order again before any of it goes out.
     #[inline]
-    pub fn handle(&mut self, request: Request, out: &mut impl Notify) -> Fate {
+    pub fn handle(&mut self, request: Request, host: &mut impl Host) -> Fate {
         match request {
-            Request::Publish(run) => {
-                let run = Run { persistent: run.persistent && self.id.durable, ..run };
-                self.ready.push(run, &mut |paging| out.page(self.id, paging));
+            Request::Publish(run) => self.publish(run, None, host),
+            Request::Offer(run, sender) => self.publish(run, Some(sender), host),
+            Request::Release(positions) => host.page(self.id(), Paging::Release(positions)),
+            Request::Requeue(taken) => self.contents.take_back(taken, host),
+            Request::Restore(taken) => self.contents.restore(taken),
+            Request::Reject(taken) => {
+                self.contents.bury(taken, Reason::Rejected, host);
+                // Its consumers must not reject faster than the dead letters can be stored.
+                self.contents.may_forward(host);
             }
-            Request::Release(positions) => out.page(self.id, Paging::Release(positions)),
-            Request::Requeue(taken) => self.ready.requeue(taken),
-            Request::Settle { consumer, count } => {
-                self.consumers.update(consumer, |consumer| consumer.unacked -= count);
-            }
+            Request::Retain(taken, reason) => self.contents.retain(taken, reason, host),
+            Request::Settle { consumer, count } => self.consumers.settle(consumer, count),
             Request::Credit { consumer, bytes } => {
                 self.consumers.update(consumer, |it| it.credit_bytes += i64::from(bytes));
+            }
+            Request::Prefetch { consumer, limit } => {
+                self.consumers.update(consumer, |it| it.terms.prefetch = limit);
             }
             Request::Share { consumer, prefetch } => {
                 self.consumers.update(consumer, |it| it.terms.channel_prefetch = Some(prefetch));
             }
             Request::Resume { consumer } => {
                 let channel = self.consumers.set_state(consumer, State::Active);
-                self.consumers.deal(&mut self.ready, out);
-                out.notify(channel, Notice::Resumed);
+                self.deal(host);
+                host.notify(channel, Notice::Resumed);
             }
-            Request::Call { from, call } => {
-                self.consumers.deal(&mut self.ready, out);
-                let Some(reply) = self.answer(from, call, out) else { return Fate::Lives };
-                let ended = matches!(reply, Reply::Deleted { .. });
-                out.notify(from, Notice::Reply(reply));
-                if ended {
-                    return Fate::Ended;
-                }
-            }
+            Request::Call { from, call } => return self.answer(from, call, host),
         }
         Fate::Lives
     }
 
-    /// Delivers what its consumers have room for, and asks the disk for more.
+    /// Delivers what its consumers have room for, drops what it must, and asks the disk for more.
+    /// Returns when it has to be called again at the latest, or `None` if its lease has run out.
     #[inline]
-    pub fn dispatch(&mut self, sizes: PageSizes, out: &mut impl Notify) {
-        while let Some(&from) = self.getters.front()
-            && let Some(reply) = self.get()
-        {
-            self.getters.pop_front();
-            out.notify(from, Notice::Reply(reply));
+    pub fn dispatch(&mut self, sizes: PageSizes, host: &mut impl Host) -> Option<Nanos> {
+        if self.wheel.is_some() {
+            return Some(self.turn_wheel(sizes, host));
         }
-        self.consumers.deal(&mut self.ready, out);
-        if self.ready.is_paged() {
-            if self.consumers.len() > 0 && self.obstacle().is_some() {
-                self.consumers.drop_all(out);
+        self.answer_getters(host);
+        self.deal(host);
+        let (now, mut retry_at) = (host.now(), NEVER);
+        if !self.contents.lanes.is_single() {
+            while self.contents.admit_from_lobby(host) {
+                self.deal(host);
             }
-            let has_consumers = self.consumers.len() > 0
-                && (self.ready.is_moving || self.consumers.has_room())
-                && !(sizes.is_short_of_memory && self.consumers.are_all_hoarding());
-            let has_takers = has_consumers || !self.getters.is_empty();
-            let disk = &mut |paging| out.page(self.id, paging);
-            self.ready.turn_pages(has_takers && self.damage.is_none(), sizes, disk);
+            retry_at = self.contents.retry(host);
         }
+        let expiry = self.contents.first_expiry(now);
+        if self.paged_lanes() > 0 {
+            self.turn_pages(expiry.is_none(), sizes, host);
+        }
+        let lease_end = match self.contents.settings.expires {
+            Some(lease) if self.consumers.len() == 0 && self.getters.is_empty() => {
+                *self.unused_since.get_or_insert(now) + lease
+            }
+            _ => NEVER,
+        };
+        (now < lease_end).then_some(lease_end.min(retry_at).min(expiry.unwrap_or(NEVER)))
     }
 
-    pub fn page_in(&mut self, loaded: Loaded) {
+    /// It is the queue's turn at the forwarder.
+    pub fn end_hold(&mut self) {
+        self.contents.is_held = false;
+    }
+
+    pub fn page_in(&mut self, lane: Lane, loaded: Loaded) {
+        let ready = self.contents.lanes.get_mut(lane);
         match loaded {
-            Ok(runs) => self.ready.page_in(runs),
-            Err(damage) => self.damage = self.ready.fail_load().then_some(damage),
+            Ok(runs) => ready.page_in(runs),
+            Err(damage) => self.damage = ready.fail_load().then_some(damage),
         }
     }
 
-    pub fn page_out(&mut self, out: &mut impl Notify) {
-        // The head of a damaged queue is all that can still be delivered.
-        self.ready.page_out(self.damage.is_none(), &mut |paging| out.page(self.id, paging));
+    pub fn page_out(&mut self, host: &mut impl Host) {
+        let id = self.id();
+        for (_, ready) in self.contents.lanes.iter_mut() {
+            // The head of a damaged queue is all that can still be delivered.
+            ready.page_out(self.damage.is_none(), &mut |paging| host.page(id, paging));
+        }
     }
 
     /// Tells the disk what it needs to know at a clean stop.
-    pub fn prepare_stop(&self, out: &mut impl Notify) {
-        if self.id.durable && self.ready.len() > 0 {
-            out.page(self.id, Paging::DeliveredBelow(self.ready.delivered_below));
+    pub fn prepare_stop(&self, host: &mut impl Host) {
+        let lanes = self.contents.lanes.iter().filter(|(_, it)| self.id().durable && it.len() > 0);
+        for (lane, ready) in lanes {
+            host.page(
+                self.id(),
+                Paging::DeliveredBelow(ready.delivered_below.max(lane_start(lane))),
+            );
         }
     }
 
     /// Ends the queue, and tells all who depend on it.
-    pub fn close(mut self, out: &mut impl Notify) {
-        self.consumers.drop_all(out);
-        self.getters.into_iter().for_each(|from| out.notify(from, Notice::Reply(Reply::Gone)));
-        if self.id.durable || self.ready.is_paged() {
-            out.page(self.id, Paging::Release(0..u64::MAX));
+    pub fn close(mut self, host: &mut impl Host) {
+        self.consumers.drop_all(host);
+        self.getters.iter().for_each(|&from| host.notify(from, Notice::Reply(Reply::Gone)));
+        if self.id().durable || self.paged_lanes() > 0 {
+            host.page(self.id(), Paging::Release(0..u64::MAX));
         }
+    }
+
+    #[inline]
+    fn deal(&mut self, host: &mut impl Host) {
+        self.consumers.deal(&mut self.contents, host);
     }
 
     /// The damage, once the queue has got as far as that.
     fn obstacle(&self) -> Option<&Error> {
-        self.damage.as_ref().filter(|_| self.ready.front().is_none())
+        self.damage.as_ref().filter(|_| self.contents.front().is_none())
     }
 
-    /// `None` while the next message is on disk.
-    fn get(&mut self) -> Option<Reply> {
-        if self.ready.front().is_some() {
-            let taken = self.ready.take(1);
-            return Some(Reply::Got { taken, remaining: wire_count(self.ready.len()) });
+    /// `needs_glance` if only the first message can tell when it expires.
+    fn turn_pages(&mut self, needs_glance: bool, sizes: PageSizes, host: &mut impl Host) {
+        if self.consumers.len() > 0 && self.obstacle().is_some() {
+            self.consumers.drop_all(host);
+            self.unused_since = None;
         }
-        if self.ready.is_paged() {
-            self.damage.clone().map(Reply::Damaged)
-        } else {
-            Some(Reply::Empty)
+        let (next, now) = (self.contents.next_lane(), host.now());
+        let is_moving = self.contents.lanes.get_mut(next).is_moving;
+        let has_consumers = self.consumers.len() > 0
+            && (is_moving || self.consumers.has_room())
+            && !(sizes.is_short_of_memory && self.consumers.are_all_hoarding());
+        let has_takers = !self.contents.is_held
+            && (has_consumers || !self.getters.is_empty() || self.contents.excess() != (0, 0));
+        self.load(sizes, host, |queue, lane| match lane == next {
+            true => (has_takers || needs_glance, !has_takers && !is_moving),
+            false => (queue.contents.wants_side_lane(lane, now), false),
+        });
+    }
+
+    #[inline(never)]
+    fn turn_wheel(&mut self, sizes: PageSizes, host: &mut impl Host) -> Nanos {
+        let due = self.wheel.as_mut().map_or(NEVER, |wheel| wheel.turn(&mut self.contents, host));
+        self.load(sizes, host, |queue, lane| {
+            queue.wheel.as_ref().map(|wheel| wheel.wants(lane)).unwrap_or_default()
+        });
+        due
+    }
+
+    /// `wants` tells whether a paged lane is to be read, and whether a glance will do.
+    fn load(
+        &mut self,
+        sizes: PageSizes,
+        host: &mut impl Host,
+        wants: impl Fn(&Self, Lane) -> (bool, bool),
+    ) {
+        let (id, mut from) = (self.id(), 0);
+        while let Some(lane) = self.contents.lanes.first_paged_from(from) {
+            let (is_wanted, is_glance) = wants(self, lane);
+            let sizes =
+                if is_glance { PageSizes { head: LEAST_PAGE_BYTES, ..sizes } } else { sizes };
+            let disk = &mut |paging| host.page(id, paging);
+            self.contents.lanes.get_mut(lane).turn_pages(
+                is_wanted && self.damage.is_none(),
+                sizes,
+                disk,
+            );
+            from = lane + 1;
         }
     }
-
-    /// `None` if the answer will come later.
-    fn answer(&mut self, from: ChannelId, call: Call, out: &mut impl Notify) -> Option<Reply> {
-        let messages = wire_count(self.ready.len());
-        let deleted = Reply::Deleted { queue: self.id, messages };
-        Some(match call {
-            Call::Inspect => Reply::Counts { messages, consumers: self.consumers.len() },
-            Call::Get => {
-                let reply = self.get();
-                self.getters.extend(reply.is_none().then_some(from));
-                reply?
-            }
-            Call::Consume(terms) => match self.obstacle() {
-                Some(damage) => Reply::Damaged(damage.clone()),
-                None => (self.consumers.add(from, terms))
-                    .map_or(Reply::Refused(Refusal::InExclusiveUse), Reply::Consuming),
-            },
-            Call::Pause(consumer) => {
-                self.consumers.set_state(consumer, State::Paused);
-                Reply::Stopped
-            }
-            Call::Cancel(consumer) => {
-                self.consumers.cancel(consumer);
-                if self.auto_delete && self.consumers.len() == 0 { deleted } else { Reply::Stopped }
-            }
-            Call::Purge => {
-                self.damage = None;
-                self.ready.purge(&mut |paging| out.page(self.id, paging));
-                Reply::Purged { messages }
-            }
-            Call::Delete { if_empty: true, .. } if messages > 0 => {
-                Reply::Refused(Refusal::NotEmpty)
-            }
-            Call::Delete { if_unused: true, .. } if self.consumers.len() > 0 => {
-                Reply::Refused(Refusal::InUse)
-            }
-            Call::Delete { .. } => deleted,
-        })
-    }
-}
-
-fn wire_count(count: u64) -> u32 {
-    count.try_into().unwrap_or(u32::MAX)
 }

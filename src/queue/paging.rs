@@ -5,6 +5,8 @@ use std::ops::Range;
 use super::Taken;
 use crate::wire::Result;
 
+pub const LEAST_PAGE_BYTES: usize = 1 << 10;
+
 #[derive(Debug)]
 pub enum Paging {
     Write(Taken),
@@ -15,18 +17,20 @@ pub enum Paging {
         positions: Range<u64>,
         bytes: usize,
     },
-    /// For a clean stop: no message from this position on has been delivered.
+    /// For a clean stop: no message of its lane from this position on has been delivered.
     DeliveredBelow(u64),
 }
 
 /// An error means that the next message is damaged.
 pub type Loaded = Result<Vec<Taken>>;
 
-/// The messages that a queue has on disk when the broker starts.
+/// The messages that a lane has on disk when the broker starts.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Backlog {
     pub first_position: u64,
     pub count: u64,
+    /// Added up only for a queue that limits them.
+    pub body_bytes: u64,
     /// Those below this position may have been delivered before.
     pub delivered_below: u64,
 }

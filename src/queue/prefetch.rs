@@ -21,6 +21,10 @@ impl ChannelPrefetch {
         self.limit.store(if limit == 0 { u64::MAX } else { limit.into() }, Relaxed);
     }
 
+    pub fn has_limit(&self) -> bool {
+        self.limit.load(Relaxed) != u64::MAX
+    }
+
     pub fn has_room(&self) -> bool {
         self.used.load(Relaxed) < self.limit.load(Relaxed)
     }

@@ -3,7 +3,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use super::{ChannelPrefetch, Paging, Run, Taken};
+use super::{ChannelPrefetch, Lane, Nanos, Outlet, Paging, Piles, Reason, Run, Taken};
 use crate::{
     routing::{QueueId, ShardId},
     wire::Error,
@@ -15,6 +15,13 @@ pub struct ConnectionId {
     pub shard: ShardId,
     pub slot: u32,
     pub generation: u32,
+}
+
+impl ConnectionId {
+    /// The shard itself, which no client's connection can be taken for.
+    pub fn own(shard: ShardId) -> Self {
+        Self { shard, slot: u32::MAX, generation: 0 }
+    }
 }
 
 /// Number 0 is the connection itself.
@@ -32,7 +39,14 @@ pub type SubscriptionKey = u32;
 #[derive(Debug)]
 pub enum Request {
     Publish(Run),
+    /// A publish whose sender cares whether it is refused.
+    Offer(Run, Sender),
     Requeue(Taken),
+    /// These never reached the client, so they do not count as delivered.
+    Restore(Taken),
+    Reject(Taken),
+    /// These dead letters have no route for now.
+    Retain(Taken, Reason),
     /// The persistent messages at these positions are settled for good.
     Release(Range<u64>),
     /// The consumer holds `count` fewer unacknowledged messages.
@@ -44,6 +58,11 @@ pub enum Request {
     Credit {
         consumer: ConsumerKey,
         bytes: u32,
+    },
+    /// The consumer's own prefetch changes.
+    Prefetch {
+        consumer: ConsumerKey,
+        limit: u16,
     },
     /// The consumer's channel has got a channel-wide prefetch.
     Share {
@@ -58,6 +77,14 @@ pub enum Request {
         from: ChannelId,
         call: Call,
     },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Sender {
+    /// It numbers its publishes, and is sent [`Notice::Refused`].
+    Channel { id: ChannelId, first_number: u64 },
+    /// What does not fit has to wait for room.
+    Insistent,
 }
 
 /// A request that gets exactly one [`Reply`].
@@ -82,6 +109,7 @@ pub struct Terms {
     pub subscription: SubscriptionKey,
     pub no_ack: bool,
     pub exclusive: bool,
+    pub priority: i32,
     /// 0 is no limit.
     pub prefetch: u16,
     pub channel_prefetch: Option<Arc<ChannelPrefetch>>,
@@ -102,6 +130,8 @@ pub enum Notice {
     Resumed,
     /// The consumer's queue was deleted, or has stopped at a damaged message.
     Dropped(SubscriptionKey),
+    /// The queue was too full for the publishes with these numbers.
+    Refused(Range<u64>),
     Reply(Reply),
 }
 
@@ -141,9 +171,36 @@ pub enum Refusal {
     InExclusiveUse,
 }
 
-/// Where a queue sends its notices and its disk work.
-pub trait Notify {
+/// Why messages go on from a queue to an exchange.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Death(Reason),
+    /// Their delay is over.
+    Due,
+}
+
+/// Work for the shard's forwarder, which does it in order.
+#[derive(Debug)]
+pub enum Errand {
+    /// The forwarder releases them when they are safe in their new queues.
+    Forward { from: QueueId, to: Arc<Outlet>, taken: Taken, cause: Cause },
+    /// To be sent once all that was forwarded before has arrived.
+    Reply(ChannelId, Reply),
+}
+
+/// What a queue needs from its shard.
+pub trait Host {
+    fn now(&self) -> Nanos;
+
     fn notify(&mut self, to: ChannelId, notice: Notice);
 
     fn page(&mut self, queue: QueueId, paging: Paging);
+
+    fn forward(&mut self, errand: Errand);
+
+    /// Whether the forwarder has room. If not, the queue's `end_hold` is called when it has.
+    fn ask_turn(&mut self, queue: QueueId) -> bool;
+
+    /// Working space, which is empty between uses.
+    fn piles(&mut self) -> &mut Piles<Lane>;
 }

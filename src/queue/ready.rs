@@ -1,4 +1,4 @@
-//! The messages that wait in a queue, in the order in which they entered it: those that came
+//! The messages that wait in a lane, in the order in which they entered it: those that came
 //! back, a head in memory, a stretch that is paged out to disk, and a tail in memory.
 //!
 //! A persistent message is on disk from its publish to its ack, so paging it out only drops it.

@@ -3,11 +3,8 @@
 
 use std::ops::Range;
 
-use super::Span;
-use crate::wire::Message;
-
-/// Nanoseconds on the broker's monotonic clock.
-pub type Nanos = u64;
+use super::{Marks, Nanos, Span};
+use crate::wire::{Message, Value};
 
 /// One or more checked messages, back to back.
 #[derive(Clone, Debug)]
@@ -16,6 +13,7 @@ pub struct Run {
     pub count: u32,
     /// Whether they were published as persistent and, once in a queue, whether that is durable.
     pub persistent: bool,
+    pub marks: Marks,
     pub published_at: Nanos,
 }
 
@@ -23,6 +21,27 @@ impl Run {
     #[inline]
     pub fn messages(&self) -> impl Iterator<Item = Message<'_>> {
         Message::each(&self.frames)
+    }
+
+    #[inline]
+    pub fn body_sizes(&self) -> impl Iterator<Item = u64> {
+        self.messages().map(|message| message.body().len() as u64)
+    }
+
+    pub fn body_bytes(&self) -> u64 {
+        self.body_sizes().sum()
+    }
+
+    /// A copy with a header set in every message, or with no `value` taken out of all.
+    pub fn with_header(&self, name: &str, value: Option<Value<'_>>) -> Self {
+        let mut frames = Vec::with_capacity(self.frames.len() + self.count as usize * 32);
+        for message in self.messages() {
+            match value.or_else(|| message.headers().get(name)) {
+                Some(_) => message.put_with_header(name, value, &mut frames),
+                None => frames.extend_from_slice(message.frames()),
+            }
+        }
+        Self { frames: Span::copy_of(&frames), ..*self }
     }
 
     /// About the memory that it takes.
@@ -78,5 +97,22 @@ impl Taken {
         let front = Self { run: self.run.split_to(count), ..*self };
         self.position += u64::from(count);
         front
+    }
+
+    /// Cuts it where `key` changes, which is asked once of each message, in order.
+    pub fn stretches<K: PartialEq>(
+        self,
+        mut key: impl FnMut(&Message<'_>) -> K,
+    ) -> impl Iterator<Item = (K, Self)> {
+        let mut rest = Some((key(&Message::first(&self.run.frames)), self));
+        std::iter::from_fn(move || {
+            let (first, mut taken) = rest.take()?;
+            let keys = (1..).zip(taken.run.messages().skip(1).map(|message| key(&message)));
+            let change = keys.into_iter().find(|(_, key)| *key != first);
+            let Some((count, next)) = change else { return Some((first, taken)) };
+            let stretch = taken.split_to(count);
+            rest = Some((next, taken));
+            Some((first, stretch))
+        })
     }
 }

@@ -2,12 +2,16 @@
 
 mod destinations;
 mod direct;
+mod envelope;
+mod hash;
 mod headers;
 mod key_map;
 mod topic;
 
 use crate::wire::{Result, Table};
 use destinations::Destinations;
+pub use envelope::{BCC, CC, DELAY, Envelope, delay_millis};
+pub use hash::HashSource;
 pub use key_map::KeyMap;
 
 /// Names a queue from any shard. A slot is reused, but never with the same serial.
@@ -16,10 +20,20 @@ pub struct QueueId {
     pub slot: u32,
     pub shard: ShardId,
     pub durable: bool,
+    /// Whether it stores a message whatever its delivery mode.
+    pub stores_all: bool,
     pub serial: u64,
 }
 
+impl QueueId {
+    #[inline]
+    pub fn stores(self, is_persistent: bool) -> bool {
+        self.stores_all | (self.durable & is_persistent)
+    }
+}
+
 pub type ShardId = u16;
+pub type VhostId = u32;
 
 /// An exchange's slot. It is the same on every shard, and never outlives the exchange's bindings.
 pub type ExchangeId = u32;
@@ -36,10 +50,12 @@ pub enum ExchangeKind {
     Fanout,
     Topic,
     Headers,
+    ConsistentHash,
 }
 
 impl ExchangeKind {
-    pub const ALL: [Self; 4] = [Self::Direct, Self::Fanout, Self::Topic, Self::Headers];
+    /// Those of the AMQP specification.
+    pub const STANDARD: [Self; 4] = [Self::Direct, Self::Fanout, Self::Topic, Self::Headers];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -47,17 +63,20 @@ impl ExchangeKind {
             Self::Fanout => "fanout",
             Self::Topic => "topic",
             Self::Headers => "headers",
+            Self::ConsistentHash => "x-consistent-hash",
         }
     }
 
     pub fn from_name(name: &[u8]) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.name().as_bytes() == name)
+        let mut all = Self::STANDARD.into_iter().chain([Self::ConsistentHash]);
+        all.find(|kind| kind.name().as_bytes() == name)
     }
 
-    /// Checks the arguments of a binding from an exchange of this kind.
-    pub fn check_binding(self, arguments: Table<'_>) -> Result<()> {
+    /// Checks a binding from an exchange of this kind.
+    pub fn check_binding(self, key: &[u8], arguments: Table<'_>) -> Result<()> {
         match self {
             Self::Headers => headers::Mode::of(arguments).map(drop),
+            Self::ConsistentHash => hash::weight(key).map(drop),
             _ => Ok(()),
         }
     }
@@ -72,6 +91,7 @@ enum Index {
     Fanout(Destinations),
     Topic(topic::Trie),
     Headers(Box<headers::Index>),
+    ConsistentHash(hash::Ring),
 }
 
 /// Working space that routing reuses, so that it allocates nothing.
@@ -88,16 +108,18 @@ impl Router {
             ExchangeKind::Fanout => Index::Fanout(Default::default()),
             ExchangeKind::Topic => Index::Topic(Default::default()),
             ExchangeKind::Headers => Index::Headers(Default::default()),
+            ExchangeKind::ConsistentHash => Index::ConsistentHash(Default::default()),
         })
     }
 
-    /// Adds a binding whose arguments passed [`ExchangeKind::check_binding`].
-    pub fn bind(&mut self, key: &[u8], arguments: Table<'_>, to: Destination) {
+    /// Adds a binding that passed [`ExchangeKind::check_binding`]. `name` is the destination's.
+    pub fn bind(&mut self, key: &[u8], arguments: Table<'_>, to: Destination, name: &[u8]) {
         match &mut self.0 {
             Index::Direct(index) => index.bind(key, to),
             Index::Fanout(all) => all.add(to),
             Index::Topic(trie) => trie.bind(key, to),
             Index::Headers(index) => index.bind(arguments, to),
+            Index::ConsistentHash(ring) => ring.bind(key, to, name),
         }
     }
 
@@ -108,6 +130,7 @@ impl Router {
             Index::Fanout(all) => all.remove(to),
             Index::Topic(trie) => trie.unbind(key, to),
             Index::Headers(index) => index.unbind(arguments, to),
+            Index::ConsistentHash(ring) => ring.unbind(key, to),
         }
     }
 
@@ -125,6 +148,7 @@ impl Router {
             Index::Fanout(all) => all.report(&mut found),
             Index::Topic(trie) => trie.route(key, &mut scratch.topic, &mut found),
             Index::Headers(index) => index.route(headers, &mut scratch.headers, &mut found),
+            Index::ConsistentHash(ring) => ring.route(key).into_iter().for_each(found),
         }
     }
 }

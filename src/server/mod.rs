@@ -8,6 +8,7 @@ mod storage;
 
 use std::{
     io::{self, Write},
+    iter,
     path::Path,
     sync::Arc,
     thread,
@@ -95,6 +96,11 @@ fn stop(shards: &[Handle], store_finished: &Receiver<()>) -> Result<()> {
     drop((ended, gone));
     if !ends_within(&all_ended, END_TIMEOUT) {
         tracing::warn!("stopping although some connections have not ended");
+    }
+    let (done, all_done) = unbounded();
+    iter::repeat_n(done, shards.len()).zip(shards).for_each(|(done, it)| it.stop_forwarding(done));
+    if !ends_within(&all_done, END_TIMEOUT) {
+        tracing::warn!("stopping although some dead letters may be made twice");
     }
     shards.iter().for_each(Handle::close_store);
     ensure!(

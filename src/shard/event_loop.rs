@@ -4,7 +4,7 @@ use std::{
     io::{self, ErrorKind},
     sync::Arc,
     thread,
-    time::{Duration, Instant},
+    time::{Duration, Instant, SystemTime},
 };
 
 use core_affinity::CoreId;
@@ -12,14 +12,17 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use mio::{Events, Interest, Poll, Token, Waker, net::TcpStream};
 
 use super::{Doorbell, Handle, Readiness, Shard, handle::Order};
-use crate::{queue::Nanos, store::Opened};
+use crate::{
+    queue::{MILLISECOND, Nanos},
+    store::Opened,
+};
 
 const WAKER: Token = Token(usize::MAX);
 const EVENTS_PER_TURN: usize = 1024;
 /// A shard that has had nothing to do for this long gives back the memory that it can.
-const RELEASE_AFTER: Duration = Duration::from_millis(500);
+const RELEASE_AFTER: Nanos = 500 * MILLISECOND;
 /// Before a stop closes the connections, it reads what they have sent, for at most this long.
-const LAST_READS: Nanos = 200_000_000;
+const LAST_READS: Nanos = 200 * MILLISECOND;
 
 /// The loops of all shards, before they run.
 pub struct EventLoops {
@@ -44,12 +47,20 @@ impl EventLoops {
     /// Starts the shards, which run until the process ends. They are pinned to `cores` in turn,
     /// unless there are none.
     pub fn spawn(self, store: Opened, cores: &[CoreId]) -> io::Result<Vec<Handle>> {
-        let (epoch, shards) = (Instant::now(), Shard::set_of(&self.doorbells, store));
+        let (clock, shards) = (Clock::start(), Shard::set_of(&self.doorbells, store));
         for (id, (shard, (poll, inbox))) in shards.into_iter().zip(self.polls).enumerate() {
             let (core, doorbell) =
                 (cores.iter().cycle().nth(id).copied(), self.doorbells[id].clone());
-            let event_loop =
-                EventLoop { shard, poll, inbox, doorbell, epoch, has_worked: true, stop: None };
+            let event_loop = EventLoop {
+                shard,
+                poll,
+                inbox,
+                doorbell,
+                clock,
+                release_at: None,
+                stop: None,
+                forwarding: None,
+            };
             thread::Builder::new().name(format!("shard-{id}")).spawn(move || {
                 if core.is_some_and(|core| !core_affinity::set_for_current(core)) {
                     tracing::warn!(shard = id, "cannot pin the shard to its core");
@@ -61,16 +72,36 @@ impl EventLoops {
     }
 }
 
+/// Tells [`Nanos`]. All shards have the same, so that their times can be compared.
+#[derive(Clone, Copy)]
+struct Clock {
+    started: Instant,
+    started_at: Nanos,
+}
+
+impl Clock {
+    fn start() -> Self {
+        let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        Self { started: Instant::now(), started_at: since_1970.as_nanos() as Nanos }
+    }
+
+    #[inline]
+    fn now(self) -> Nanos {
+        self.started_at + self.started.elapsed().as_nanos() as Nanos
+    }
+}
+
 struct EventLoop {
     shard: Shard<TcpStream>,
     poll: Poll,
     inbox: Receiver<Order>,
     doorbell: Arc<Doorbell>,
-    /// The same on every shard, so that their times can be compared.
-    epoch: Instant,
-    /// Since memory was last released.
-    has_worked: bool,
+    clock: Clock,
+    /// `None` if memory has been released since the last work.
+    release_at: Option<Nanos>,
     stop: Option<Stop>,
+    /// Dropped when the shard has stopped forwarding.
+    forwarding: Option<Sender<()>>,
 }
 
 /// A stop under way. Each part is dropped when its stage is over.
@@ -83,18 +114,15 @@ struct Stop {
 
 impl EventLoop {
     fn run(mut self) -> ! {
-        let (mut events, epoch) = (Events::with_capacity(EVENTS_PER_TURN), self.epoch);
-        let clock = || epoch.elapsed().as_nanos() as Nanos;
+        let (mut events, source) = (Events::with_capacity(EVENTS_PER_TURN), self.clock);
+        let clock = || source.now();
+        self.release_at = Some(clock() + RELEASE_AFTER);
         loop {
             match self.wait(&mut events, &clock) {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 result => result.expect("a valid poll cannot fail"),
             }
-            if !events.is_empty() || self.shard.has_work() {
-                self.has_worked = true;
-            } else if std::mem::take(&mut self.has_worked) {
-                self.release_memory();
-            }
+            let has_work = !events.is_empty() || self.shard.has_work();
             for event in &events {
                 if event.token() == WAKER {
                     self.take_orders(clock());
@@ -104,9 +132,18 @@ impl EventLoop {
                 let hung_up = event.is_read_closed() || event.is_error();
                 self.shard.note(event.token().0, Readiness { readable, writable, hung_up });
             }
-            self.shard.turn(&clock);
+            let now = self.shard.turn(&clock);
+            if has_work {
+                self.release_at = Some(now + RELEASE_AFTER);
+            } else if self.release_at.take_if(|due| *due <= now).is_some() {
+                self.release_memory();
+            } else {
+                // A timer has woken it, and messages may have expired.
+                self.release_at.get_or_insert(now + RELEASE_AFTER);
+            }
+            self.forwarding.take_if(|_| !self.shard.is_forwarding());
             if self.stop.is_some() {
-                self.continue_stop(events.is_empty(), clock());
+                self.continue_stop(events.is_empty(), now);
             }
         }
     }
@@ -115,8 +152,7 @@ impl EventLoop {
         let mut poll = |may_block: bool| {
             let until_timer = |due: Nanos| Duration::from_nanos(due.saturating_sub(clock()));
             let timeout = if may_block {
-                let release = self.has_worked.then_some(RELEASE_AFTER);
-                self.shard.next_timer().map(until_timer).into_iter().chain(release).min()
+                self.shard.next_timer().into_iter().chain(self.release_at).min().map(until_timer)
             } else {
                 Some(Duration::ZERO)
             };
@@ -146,6 +182,10 @@ impl EventLoop {
                 Order::CloseAll { reason, ended, gone } => {
                     let close = Some((reason, now + LAST_READS));
                     self.stop = Some(Stop { close, ended: Some(ended), _gone: gone });
+                }
+                Order::StopForwarding(done) => {
+                    self.shard.stop_forwarding();
+                    self.forwarding = Some(done);
                 }
                 Order::CloseStore => self.shard.close_store(),
             }

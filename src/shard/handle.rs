@@ -13,6 +13,7 @@ pub(super) enum Order {
     SetAlarm(Option<Alarm>),
     ReleaseMemory,
     CloseAll { reason: &'static str, ended: Sender<()>, gone: Sender<()> },
+    StopForwarding(Sender<()>),
     CloseStore,
 }
 
@@ -44,6 +45,11 @@ impl Handle {
     /// they held, and `gone` when their clients have answered.
     pub fn close_all(&self, reason: &'static str, ended: Sender<()>, gone: Sender<()>) {
         self.send(Order::CloseAll { reason, ended, gone });
+    }
+
+    /// The shard drops `done` when no message is between two queues.
+    pub fn stop_forwarding(&self, done: Sender<()>) {
+        self.send(Order::StopForwarding(done));
     }
 
     pub fn close_store(&self) {

@@ -1,17 +1,17 @@
 //! The broker as one shard's connections see it.
 
-use super::{holding::Holding, mail::Mail, queues::Queues};
+use super::{forwarding::Waiter, holding::Holding, mail::Mail, queues::Queues};
 use crate::{
-    connection::{Broker, Change, Client, Event, Outcome, Patience, Route, VhostId},
+    connection::{Broker, Change, Client, Event, Outcome, Patience, Receipt, Route},
     metrics::Metrics,
-    queue::{ChannelId, Request},
-    routing::{QueueId, ShardId},
+    queue::{ChannelId, ConnectionId, Host, Notice, Queue, Request, Settings},
+    routing::{Envelope, QueueId, ShardId, VhostId},
     store::Report,
     topology::{self, Command, Made, Replica, Walk},
-    wire::{Publish, Result, Table},
+    wire::{Name, Result},
 };
 
-/// An idle shard is woken to catch up once per this many edits of the topology.
+/// An idle shard is woken to catch up once per this many edits, so that old ones can be freed.
 const MAX_EDITS_BEHIND: u64 = 256;
 
 pub(super) struct Hub {
@@ -43,7 +43,41 @@ impl Hub {
     #[inline]
     pub fn answer_fence(&mut self, from: ChannelId, serial: u32, patience: Patience) {
         let (version, outbox) = (self.replica.durable_version(), &mut self.queues.outbox);
+        if outbox.forwarding.is_congested()
+            && matches!(patience, Patience::Room { .. })
+            // Two forwarders must never wait for each other.
+            && from.connection != ConnectionId::own(from.connection.shard)
+        {
+            return outbox.forwarding.line.push_back(Waiter::Fence(from, serial, patience));
+        }
         self.holding.fence(from, serial, patience, version, outbox);
+    }
+
+    /// Goes on with what waited for forwarded messages to arrive.
+    pub fn take_receipt(&mut self, receipt: Receipt) {
+        self.queues.outbox.forwarding.bytes -= receipt.bytes;
+        for (to, reply) in receipt.replies {
+            self.queues.outbox.notify(to, Notice::Reply(reply));
+        }
+        while let Some(waiter) = self.queues.outbox.forwarding.next_in_line() {
+            match waiter {
+                Waiter::Fence(from, serial, patience) => self.answer_fence(from, serial, patience),
+                Waiter::Queue(queue) => {
+                    self.queues.change(queue, Queue::end_hold);
+                    self.queues.dispatch();
+                }
+            }
+        }
+    }
+
+    /// Lets the queues act on what has changed, and forgets those whose lease has run out.
+    #[inline]
+    pub fn dispatch(&mut self) {
+        self.queues.dispatch();
+        while let Some(queue) = self.queues.expired.pop() {
+            self.execute(&Client::own(0, Name::default()), Change::ForgetQueue(queue))
+                .expect("a queue can always be forgotten");
+        }
     }
 
     /// Acts on what the store has done.
@@ -56,20 +90,32 @@ impl Hub {
                     self.holding.log_reached(is_durable, mark, outbox)
                 }
                 Report::Defined(version) => self.holding.definitions_reached(version, outbox),
-                Report::Loaded(queue, loaded) => self.queues.page_in(queue, loaded),
+                Report::Loaded(queue, lane, loaded) => {
+                    self.queues.change(queue, |queue| queue.page_in(lane, loaded));
+                }
                 Report::Synced { took, messages } => {
                     metrics.sync.record(took, 1);
                     metrics.sync_batch.record(messages, 1);
                 }
             }
         }
-        self.queues.dispatch();
     }
 
     /// Also returns whether the answer has to wait for the definitions to be stored.
     fn execute(&mut self, client: &Client, change: Change<'_>) -> Result<(Outcome, bool)> {
         let command = Command::new(change, client)?;
-        Ok(match self.replica.execute(&command, client, &mut self.queues)? {
+        let done = self.replica.execute(&command, client, &mut self.queues)?;
+        if self.replica.version() >= self.announced_version + MAX_EDITS_BEHIND {
+            self.announced_version = self.replica.version();
+            self.queues.outbox.ask_all_to_catch_up();
+        }
+        // A queue with a lease is on no timer until its own shard has heard of it.
+        if let (Outcome::Queue { id, created: true, .. }, _) = done
+            && self.settings(id).expires.is_some()
+        {
+            self.queues.outbox.batch(id.shard).push(Mail::CatchUp);
+        }
+        Ok(match done {
             (outcome, Made::Nothing) => (outcome, command.concerns_durable_things()),
             (outcome, Made::Transient) => (outcome, false),
             (outcome, Made::Durable(changes)) => {
@@ -93,15 +139,21 @@ impl Broker for Hub {
         self.replica.topology().find_queue(client, name)
     }
 
+    fn settings(&self, queue: QueueId) -> &Settings {
+        self.replica.topology().settings(queue)
+    }
+
     #[inline]
-    fn route(
-        &mut self,
-        client: &Client,
-        publish: &Publish<'_>,
-        headers: Table<'_>,
-        route: &mut Route,
-    ) -> Result<()> {
-        self.replica.topology().route(client, publish, headers, &mut self.walk, route)
+    fn route(&mut self, client: &Client, envelope: &Envelope<'_>, route: &mut Route) -> Result<()> {
+        self.replica.topology().route(client, envelope, &mut self.walk, route)
+    }
+
+    fn route_onward(&mut self, vhost: VhostId, envelope: &Envelope<'_>, route: &mut Route) {
+        self.replica.topology().route_onward(vhost, envelope, &mut self.walk, route);
+    }
+
+    fn queue_named(&self, vhost: VhostId, name: &[u8]) -> Option<QueueId> {
+        self.replica.topology().queue_named(vhost, name)
     }
 
     #[inline]
@@ -120,9 +172,5 @@ impl Broker for Hub {
         let to = ChannelId { connection: client.connection, number };
         let event = Event::Changed(result.map(|(outcome, _)| outcome));
         self.holding.after_definitions(to, event, version, &mut self.queues.outbox);
-        if self.replica.version() >= self.announced_version + MAX_EDITS_BEHIND {
-            self.announced_version = self.replica.version();
-            self.queues.outbox.ask_all_to_catch_up();
-        }
     }
 }

@@ -1,9 +1,10 @@
 //! What passes between channels and queues. Mail for a shard's own use takes the same outbox as
 //! mail for another, so where a queue lives never changes the order of events.
 
+use super::forwarding::Forwarding;
 use crate::{
     connection::{Event, Patience},
-    queue::{ChannelId, Notice, Notify, Paging, Reply, Request},
+    queue::{ChannelId, Errand, Host, Lane, Nanos, Notice, Paging, Piles, Reply, Request},
     routing::{QueueId, ShardId},
     store,
 };
@@ -13,7 +14,7 @@ pub(super) enum Mail {
     Request(QueueId, Request),
     Fence(ChannelId, u32, Patience),
     Event(ChannelId, Event),
-    /// Makes an idle shard catch up with the topology, so that old edits can be freed.
+    /// Makes an idle shard catch up with the topology.
     CatchUp,
 }
 
@@ -21,8 +22,11 @@ impl Mail {
     /// How many messages it carries.
     pub fn message_count(&self) -> u32 {
         match self {
-            Self::Request(_, Request::Publish(run)) => run.count,
-            Self::Request(_, Request::Requeue(taken))
+            Self::Request(_, Request::Publish(run) | Request::Offer(run, _)) => run.count,
+            Self::Request(
+                _,
+                Request::Requeue(taken) | Request::Restore(taken) | Request::Reject(taken),
+            )
             | Self::Event(
                 _,
                 Event::Queue(
@@ -50,11 +54,16 @@ pub(super) fn trim(batch: &mut Batch) {
 pub(super) struct Outbox {
     batches: Vec<Batch>,
     pub disk: store::Link,
+    pub forwarding: Forwarding,
+    /// The time that the queues go by.
+    pub now: Nanos,
+    pub piles: Piles<Lane>,
 }
 
 impl Outbox {
     pub fn new(shard_count: usize, disk: store::Link) -> Self {
-        Self { batches: (0..shard_count).map(|_| Batch::new()).collect(), disk }
+        let batches = (0..shard_count).map(|_| Batch::new()).collect();
+        Self { batches, disk, forwarding: Forwarding::default(), now: 0, piles: Piles::default() }
     }
 
     #[inline]
@@ -63,7 +72,7 @@ impl Outbox {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.batches.iter().all(Vec::is_empty)
+        self.batches.iter().all(Vec::is_empty) && self.forwarding.errands.is_empty()
     }
 
     #[inline]
@@ -90,7 +99,12 @@ impl Outbox {
     }
 }
 
-impl Notify for Outbox {
+impl Host for Outbox {
+    #[inline]
+    fn now(&self) -> Nanos {
+        self.now
+    }
+
     #[inline]
     fn notify(&mut self, to: ChannelId, notice: Notice) {
         self.event(to, Event::Queue(notice));
@@ -99,5 +113,17 @@ impl Notify for Outbox {
     #[inline]
     fn page(&mut self, queue: QueueId, paging: Paging) {
         self.disk.push(queue, paging);
+    }
+
+    fn forward(&mut self, errand: Errand) {
+        self.forwarding.add(errand);
+    }
+
+    fn ask_turn(&mut self, queue: QueueId) -> bool {
+        self.forwarding.ask_turn(queue)
+    }
+
+    fn piles(&mut self) -> &mut Piles<Lane> {
+        &mut self.piles
     }
 }

@@ -4,6 +4,7 @@
 mod buffers;
 mod doorbell;
 mod event_loop;
+mod forwarding;
 mod handle;
 mod holding;
 mod hub;

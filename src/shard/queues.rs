@@ -1,20 +1,27 @@
 //! The queues that one shard owns, and the memory that they share.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    mem::replace,
+};
 
 use super::mail::Outbox;
 use crate::{
-    queue::{Backlog, Fate, Loaded, Notice, Notify, PageSizes, Queue, Reply, Request},
+    queue::{
+        Backlog, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue, Reply,
+        Request,
+    },
     routing::{QueueId, ShardId},
     store::Opened,
     topology::{Effects, QueueDefinition},
 };
 
-const LEAST_PAGE_BYTES: usize = 1 << 10;
-
 struct Slot {
     queue: Queue,
     is_changed: bool,
+    /// The time under which it is in the timers. It may have moved its own on since.
+    timer: Nanos,
     /// What the queue has added to the shard's [`Usage`].
     counted: Usage,
 }
@@ -22,23 +29,22 @@ struct Slot {
 #[derive(Clone, Copy, Default)]
 struct Usage {
     weight: usize,
-    paged_queues: usize,
+    paged_lanes: usize,
 }
 
 impl Usage {
     #[inline]
     fn replace(&mut self, old: Self, new: Self) {
         self.weight = self.weight + new.weight - old.weight;
-        self.paged_queues = self.paged_queues + new.paged_queues - old.paged_queues;
+        self.paged_lanes = self.paged_lanes + new.paged_lanes - old.paged_lanes;
     }
 }
 
 impl Slot {
     #[inline]
     fn count(&mut self, total: &mut Usage) {
-        let usage =
-            Usage { weight: self.queue.weight(), paged_queues: self.queue.is_paged().into() };
-        total.replace(std::mem::replace(&mut self.counted, usage), usage);
+        let usage = Usage { weight: self.queue.weight(), paged_lanes: self.queue.paged_lanes() };
+        total.replace(replace(&mut self.counted, usage), usage);
     }
 }
 
@@ -46,9 +52,13 @@ pub(super) struct Queues {
     shard: ShardId,
     /// Indexed by the topology's slots, so most belong to other shards and stay empty.
     slots: Vec<Option<Box<Slot>>>,
+    /// Not counting waiting rooms.
     len: usize,
     /// Those that may have something to deliver.
     changed: Vec<QueueId>,
+    timers: BTreeSet<(Nanos, QueueId)>,
+    /// Those whose lease has run out, which are yet to leave the topology.
+    pub expired: Vec<QueueId>,
     usage: Usage,
     memory_bytes: usize,
     is_short_of_memory: bool,
@@ -56,7 +66,7 @@ pub(super) struct Queues {
     page_out_at: usize,
     first_position: u64,
     /// By serial, the messages of queues that are yet to be restored.
-    backlogs: BTreeMap<u64, Backlog>,
+    backlogs: BTreeMap<u64, Vec<Backlog>>,
     pub outbox: Outbox,
 }
 
@@ -68,12 +78,14 @@ impl Queues {
             slots: Vec::new(),
             len: 0,
             changed: Vec::new(),
+            timers: BTreeSet::new(),
+            expired: Vec::new(),
             usage: Usage::default(),
             memory_bytes: store.settings.memory_bytes,
             is_short_of_memory: false,
             page_out_at: store.settings.memory_bytes,
             first_position: store.first_position,
-            backlogs: own.map(|(&serial, &(_, backlog))| (serial, backlog)).collect(),
+            backlogs: own.map(|(&serial, (_, lanes))| (serial, lanes.clone())).collect(),
             outbox,
         }
     }
@@ -92,15 +104,35 @@ impl Queues {
         };
         match slot.queue.handle(request, &mut self.outbox) {
             Fate::Ended => self.queue_removed(id),
-            Fate::Lives if std::mem::replace(&mut slot.is_changed, true) => {}
+            Fate::Lives if replace(&mut slot.is_changed, true) => {}
             Fate::Lives => self.changed.push(id),
         }
     }
 
-    pub fn page_in(&mut self, id: QueueId, loaded: Loaded) {
+    /// Does something to a queue, if it still exists, that its next dispatch follows up.
+    pub fn change(&mut self, id: QueueId, change: impl FnOnce(&mut Queue)) {
         if let Some(slot) = find(&mut self.slots, id) {
-            slot.queue.page_in(loaded);
-            self.changed.extend((!std::mem::replace(&mut slot.is_changed, true)).then_some(id));
+            change(&mut slot.queue);
+            self.changed.extend((!replace(&mut slot.is_changed, true)).then_some(id));
+        }
+    }
+
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        !self.changed.is_empty() || !self.expired.is_empty() || !self.outbox.is_empty()
+    }
+
+    #[inline]
+    pub fn next_timer(&self) -> Option<Nanos> {
+        self.timers.first().map(|&(due, _)| due)
+    }
+
+    #[inline]
+    pub fn fire_timers(&mut self) {
+        while self.next_timer().is_some_and(|due| due <= self.outbox.now) {
+            let (_, id) = self.timers.pop_first().expect("a timer is due");
+            find(&mut self.slots, id).expect("a queue takes its timer along").timer = NEVER;
+            self.change(id, |_| {});
         }
     }
 
@@ -111,19 +143,31 @@ impl Queues {
             return;
         }
         let tail = self.memory_bytes / 32;
-        let share = self.memory_bytes / 4 / self.usage.paged_queues.max(1);
+        let share = self.memory_bytes / 4 / self.usage.paged_lanes.max(1);
         let sizes = PageSizes {
             head: share.max(LEAST_PAGE_BYTES).min(tail),
             tail,
             is_short_of_memory: self.is_short_of_memory,
         };
-        for id in self.changed.drain(..) {
-            if let Some(slot) = find(&mut self.slots, id) {
-                slot.is_changed = false;
-                slot.queue.dispatch(sizes, &mut self.outbox);
-                slot.count(&mut self.usage);
+        let mut changed = std::mem::take(&mut self.changed);
+        for id in changed.drain(..) {
+            let Some(slot) = find(&mut self.slots, id) else { continue };
+            slot.is_changed = false;
+            let due = slot.queue.dispatch(sizes, &mut self.outbox);
+            slot.count(&mut self.usage);
+            match due {
+                Some(due) if due < slot.timer => {
+                    self.timers.remove(&(replace(&mut slot.timer, due), id));
+                    self.timers.insert((due, id));
+                }
+                Some(_) => {}
+                None => {
+                    self.queue_removed(id);
+                    self.expired.push(id);
+                }
             }
         }
+        self.changed = changed;
         if self.usage.weight > self.page_out_at {
             self.page_out();
         }
@@ -132,10 +176,8 @@ impl Queues {
     pub fn set_short_of_memory(&mut self, is_short: bool) {
         self.is_short_of_memory = is_short;
         // Some may have held back a load.
-        for slot in self.slots.iter_mut().flatten().filter(|slot| slot.queue.is_paged()) {
-            self.changed.extend(
-                (!std::mem::replace(&mut slot.is_changed, true)).then_some(slot.queue.id()),
-            );
+        for slot in self.slots.iter_mut().flatten().filter(|slot| slot.queue.paged_lanes() > 0) {
+            self.changed.extend((!replace(&mut slot.is_changed, true)).then_some(slot.queue.id()));
         }
         self.dispatch();
     }
@@ -172,22 +214,27 @@ impl Effects for Queues {
         if id.shard != self.shard {
             return;
         }
-        let backlog = self.backlogs.remove(&id.serial).unwrap_or_default();
-        let queue = Queue::new(id, definition.auto_delete, self.first_position, backlog);
+        let (backlogs, settings) =
+            (self.backlogs.remove(&id.serial).unwrap_or_default(), definition.settings.clone());
+        let queue =
+            Queue::new(id, settings, definition.auto_delete, self.first_position, &backlogs);
+        self.len += usize::from(!queue.is_waiting_room());
         let at = id.slot as usize;
         if self.slots.len() <= at {
             self.slots.resize_with(at + 1, || None);
         }
-        let slot = Slot { queue, is_changed: false, counted: Usage::default() };
+        let slot = Slot { queue, is_changed: false, timer: NEVER, counted: Usage::default() };
         self.slots[at].insert(Box::new(slot)).count(&mut self.usage);
-        self.len += 1;
+        // Its lease has begun, and what it has on disk may be due.
+        self.change(id, |_| {});
     }
 
     fn queue_removed(&mut self, id: QueueId) {
         if let Some(slot) = self.slots.get_mut(id.slot as usize).and_then(Option::take) {
             self.usage.replace(slot.counted, Usage::default());
+            self.timers.remove(&(slot.timer, id));
+            self.len -= usize::from(!slot.queue.is_waiting_room());
             slot.queue.close(&mut self.outbox);
-            self.len -= 1;
         }
     }
 }

@@ -15,7 +15,7 @@ use super::{
     rings::{self, Lane},
 };
 use crate::{
-    connection::{Alarm, Connection, Env, Event},
+    connection::{Alarm, Connection, Env, Event, Forwarder},
     metrics::Metrics,
     queue::{ChannelId, ConnectionId, Nanos},
     routing::ShardId,
@@ -39,6 +39,7 @@ pub struct Readiness {
 pub struct Shard<S> {
     id: ShardId,
     env: Env<Hub>,
+    forwarder: Forwarder,
     lanes: Vec<Lane>,
     /// The shard's own mail, while it is being delivered.
     local_mail: Batch,
@@ -71,6 +72,7 @@ impl<S: Socket> Shard<S> {
         Self {
             id,
             env: Env::new(hub),
+            forwarder: Forwarder::new(id),
             lanes,
             local_mail: Batch::new(),
             peers: Slab::new(),
@@ -105,13 +107,15 @@ impl<S: Socket> Shard<S> {
         }
     }
 
-    pub fn turn(&mut self, clock: &impl Fn() -> Nanos) {
+    /// Returns the time at which it ended.
+    pub fn turn(&mut self, clock: &impl Fn() -> Nanos) -> Nanos {
         let started = clock();
         self.env.now = started;
         self.fire_timers();
         self.read_sockets(clock);
-        self.receive_batches();
+        self.receive_batches(clock);
         self.env.broker.hear_from_store(&mut self.metrics);
+        self.dispatch();
         self.deliver_local_mail();
         self.hand_off();
         self.write_sockets(clock);
@@ -120,7 +124,9 @@ impl<S: Socket> Shard<S> {
         self.hand_off();
         // Last, since on a shared core the worker that this wakes would hold up the writes.
         self.env.broker.queues.outbox.disk.send();
-        self.metrics.turn.record(clock() - started, 1);
+        let ended = clock();
+        self.metrics.turn.record(ended - started, 1);
+        ended
     }
 
     /// Whether a turn has something to do even if no socket becomes ready and no timer is due.
@@ -128,13 +134,14 @@ impl<S: Socket> Shard<S> {
     pub fn has_work(&self) -> bool {
         !self.to_read.is_empty()
             || !self.to_write.is_empty()
-            || !self.env.broker.queues.outbox.is_empty()
+            || self.env.broker.queues.has_work()
             || self.env.broker.queues.outbox.disk.has_work()
             || self.lanes.iter().any(|lane| lane.waiting() > 0)
     }
 
     pub fn next_timer(&self) -> Option<Nanos> {
-        self.timers.first().map(|&(due, _)| due)
+        let connection = self.timers.first().map(|&(due, _)| due);
+        connection.into_iter().chain(self.env.broker.queues.next_timer()).min()
     }
 
     pub fn connection_count(&self) -> usize {
@@ -151,7 +158,17 @@ impl<S: Socket> Shard<S> {
         self.peers.iter().any(|(_, peer)| peer.connection.is_active())
     }
 
-    /// Ends a clean stop, once no shard has an active connection.
+    /// Has the queues keep what expires or falls due, once no shard has an active connection.
+    pub fn stop_forwarding(&mut self) {
+        self.env.broker.queues.outbox.forwarding.is_frozen = true;
+    }
+
+    /// Whether a message is in both its old and its new queue.
+    pub fn is_forwarding(&self) -> bool {
+        !self.forwarder.is_idle() || self.env.broker.queues.has_work()
+    }
+
+    /// Ends a clean stop, once no shard is forwarding.
     pub fn close_store(&mut self) {
         self.env.broker.queues.prepare_stop();
         self.env.broker.queues.outbox.disk.close();
@@ -169,6 +186,7 @@ impl<S: Socket> Shard<S> {
     /// Drops the buffers that are kept for reuse.
     pub fn release_buffers(&mut self) {
         self.buffers = Buffers::default();
+        self.env.broker.queues.outbox.piles = Default::default();
         self.env.release_buffers();
     }
 
@@ -205,7 +223,9 @@ impl<S: Socket> Shard<S> {
     }
 
     fn fire_timers(&mut self) {
-        while self.next_timer().is_some_and(|due| due <= self.env.now) {
+        self.env.broker.queues.outbox.now = self.env.now;
+        self.env.broker.queues.fire_timers();
+        while self.timers.first().is_some_and(|&(due, _)| due <= self.env.now) {
             let (_, key) = self.timers.pop_first().expect("a timer is due");
             let (peer, env) = self.touch(key);
             peer.timer = None;
@@ -231,10 +251,12 @@ impl<S: Socket> Shard<S> {
         self.env.flush();
     }
 
-    fn receive_batches(&mut self) {
+    fn receive_batches(&mut self, clock: &impl Fn() -> Nanos) {
         for index in 0..self.lanes.len() {
             for _ in 0..self.lanes[index].waiting() {
                 let mut batch = self.lanes[index].receive().expect("it was waiting");
+                // Its messages must not seem to come from the future.
+                self.env.now = clock();
                 self.env.broker.catch_up();
                 self.deliver(&mut batch);
                 self.lanes[index].recycle(batch);
@@ -256,6 +278,7 @@ impl<S: Socket> Shard<S> {
     }
 
     fn deliver(&mut self, batch: &mut Batch) {
+        self.env.broker.queues.outbox.now = self.env.now;
         for mail in batch.drain(..) {
             let hub = &mut self.env.broker;
             match mail {
@@ -266,7 +289,18 @@ impl<S: Socket> Shard<S> {
             }
         }
         self.env.flush();
-        self.env.broker.queues.dispatch();
+        self.dispatch();
+    }
+
+    #[inline]
+    fn dispatch(&mut self) {
+        self.env.broker.dispatch();
+        let errands = take(&mut self.env.broker.queues.outbox.forwarding.errands);
+        if !errands.is_empty() {
+            // A shard that only its timers wake would go by an old topology.
+            self.env.broker.catch_up();
+            self.forwarder.run(errands, &mut self.env);
+        }
     }
 
     #[inline]
@@ -278,6 +312,12 @@ impl<S: Socket> Shard<S> {
             let before = env.tally.counters.delivered;
             peer.connection.handle(to.number, event, env);
             peer.unwritten_deliveries += env.tally.counters.delivered - before;
+        } else if to.connection == ConnectionId::own(self.id)
+            && let Event::FencePassed(serial) = event
+        {
+            for receipt in self.forwarder.fence_passed(to.number, serial, &mut self.env) {
+                self.env.broker.take_receipt(receipt);
+            }
         }
     }
 
@@ -305,7 +345,10 @@ impl<S: Socket> Shard<S> {
         if !self.env.tally.delivered.is_empty() {
             self.env.now = clock();
             for (published_at, count) in self.env.tally.delivered.drain() {
-                self.metrics.publish_to_deliver.record(self.env.now - published_at, count);
+                // A stored time may be ahead of the clock, or unknown.
+                if let Some(waited) = self.env.now.checked_sub(published_at) {
+                    self.metrics.publish_to_deliver.record(waited, count);
+                }
             }
         }
     }

@@ -10,14 +10,18 @@ use super::{
     record::{HEADER_LEN, Record},
     writer::Writer,
 };
-use crate::queue::{Run, Taken};
+use crate::queue::{Label, MILLISECOND, Marks, NEVER, Run, Span, Taken};
 
-/// The first byte of a record's payload.
-const PAGED: u8 = 1;
-const PERSISTENT: u8 = 2;
+/// The first byte of a record's payload. In format 1, messages had no times.
+const UNTIMED_PAGED: u8 = 1;
+const UNTIMED_PERSISTENT: u8 = 2;
 pub(super) const SETTLED: u8 = 3;
+const PAGED: u8 = 4;
+const PERSISTENT: u8 = 5;
 /// That byte, the queue, the first position and the count.
-pub(super) const MESSAGES_HEAD_LEN: usize = 21;
+const MESSAGES_HEAD_LEN: usize = 21;
+/// A record's messages are in runs, each after its time, count, size and marks.
+const RUN_HEAD_LEN: usize = 17;
 /// Consecutive runs share a record of up to this size.
 const RECORD_BYTES: u64 = 128 << 10;
 
@@ -38,26 +42,57 @@ impl Entry {
         let (queue, position) = (rest.try_get_u64_le().ok()?, rest.try_get_u64_le().ok()?);
         let (offset, len, count) =
             (record.offset as u32, record.len() as u32, rest.try_get_u32_le().ok()?);
-        let persistent = kind == PERSISTENT;
-        let place = Place { file, offset, len, position, count, persistent, published_at: 0 };
-        Some(Self::Messages(queue, place))
+        let persistent = matches!(kind, PERSISTENT | UNTIMED_PERSISTENT);
+        Some(Self::Messages(queue, Place { file, offset, len, position, count, persistent }))
     }
+}
+
+/// The runs of a verified `record`, which is that of `place`.
+pub(super) fn runs(record: &Span, place: Place) -> impl Iterator<Item = Taken> {
+    let Place { persistent, mut position, .. } = place;
+    let is_untimed = matches!(record[HEADER_LEN], UNTIMED_PAGED | UNTIMED_PERSISTENT);
+    let mut at = HEADER_LEN + MESSAGES_HEAD_LEN;
+    std::iter::from_fn(move || {
+        let mut head = record.get(at..).filter(|rest| !rest.is_empty())?;
+        let (published_at, count, len, marks) = if is_untimed {
+            (NEVER, place.count, head.len(), 0)
+        } else {
+            at += RUN_HEAD_LEN;
+            (head.get_u64_le(), head.get_u32_le(), head.get_u32_le() as usize, head.get_u8())
+        };
+        let label =
+            Label { count, persistent, marks: Marks::from_bits_retain(marks), published_at };
+        let taken =
+            Taken { run: label.on(record.slice(at..at + len)), position, redelivered: false };
+        (at, position) = (at + len, position + u64::from(count));
+        Some(taken)
+    })
+}
+
+/// The last run of the open record.
+#[derive(Default)]
+struct OpenRun {
+    offset: u64,
+    /// In milliseconds.
+    began_at: u64,
+    label: Label,
 }
 
 /// Writes messages to a file, with consecutive ones in one record.
 pub(super) struct Appender {
     pub writer: Writer,
     open: Option<(Serial, Place)>,
+    run: OpenRun,
 }
 
 impl Appender {
     pub fn new(writer: Writer) -> Self {
-        Self { writer, open: None }
+        Self { writer, open: None, run: OpenRun::default() }
     }
 
     /// Returns the record before, if this had to end it.
     pub fn append(&mut self, queue: Serial, taken: &Taken) -> Option<(Serial, Place)> {
-        let Run { count, persistent, published_at, .. } = taken.run;
+        let Run { count, persistent, .. } = taken.run;
         let continues = self.open.is_some_and(|(open_queue, place)| {
             (open_queue, place.positions().end, place.persistent)
                 == (queue, taken.position, persistent)
@@ -69,11 +104,30 @@ impl Appender {
             let offset = self.writer.begin().try_into().expect("a log file is under 4 GiB");
             self.writer.buffer.extend_from_slice(&[0; MESSAGES_HEAD_LEN]);
             let (file, position) = (self.writer.id, taken.position);
-            (queue, Place { file, offset, len: 0, position, count: 0, persistent, published_at })
+            (queue, Place { file, offset, len: 0, position, count: 0, persistent })
         });
         place.count += count;
-        self.writer.buffer.extend_from_slice(&taken.run.frames);
+        self.put_run(&taken.run, continues);
         ended
+    }
+
+    /// Runs of the same millisecond are joined under the latest time, so none expires early.
+    fn put_run(&mut self, run: &Run, may_join: bool) {
+        let (open, began_at) = (&mut self.run, run.published_at / MILLISECOND);
+        if !may_join || (open.began_at, open.label.marks) != (began_at, run.marks) {
+            let label = Label { marks: run.marks, ..Label::default() };
+            *open = OpenRun { offset: self.writer.len(), began_at, label };
+            self.writer.buffer.extend_from_slice(&[0; RUN_HEAD_LEN]);
+        }
+        open.label.count += run.count;
+        open.label.published_at = open.label.published_at.max(run.published_at);
+        self.writer.buffer.extend_from_slice(&run.frames);
+        let mut head = self.writer.unwritten(open.offset).expect("the record is open");
+        let len = head.len() - RUN_HEAD_LEN;
+        head.put_u64_le(open.label.published_at);
+        head.put_u32_le(open.label.count);
+        head.put_u32_le(len as u32);
+        head.put_u8(open.label.marks.bits());
     }
 
     pub fn end_record(&mut self) -> Option<(Serial, Place)> {

@@ -9,7 +9,7 @@ use rangemap::RangeMap;
 use serde::{Deserialize, Serialize};
 
 use super::names::FileId;
-use crate::queue::Nanos;
+use crate::queue::{lane_of, lane_start};
 
 /// A queue's number, which is never used again.
 pub(super) type Serial = u64;
@@ -25,13 +25,16 @@ pub(super) struct Place {
     pub count: u32,
     /// The others were only paged out, and are left behind by a restart.
     pub persistent: bool,
-    #[serde(skip)]
-    pub published_at: Nanos,
 }
 
 impl Place {
     pub fn positions(&self) -> Range<u64> {
         self.position..self.position + u64::from(self.count)
+    }
+
+    /// How far into its lane the record ends.
+    pub fn lane_end(&self) -> u64 {
+        self.positions().end - lane_start(lane_of(self.position))
     }
 
     /// Roughly the size of these of its messages.

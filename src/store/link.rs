@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::{
-    queue::{Loaded, Nanos, Paging},
+    queue::{Lane, Loaded, Nanos, Paging},
     routing::QueueId,
     topology::stored::Change,
 };
@@ -48,7 +48,7 @@ pub enum Report {
         took: Nanos,
         messages: u64,
     },
-    Loaded(QueueId, Loaded),
+    Loaded(QueueId, Lane, Loaded),
     /// This many durable edits of the topology are on stable storage.
     Defined(u64),
 }

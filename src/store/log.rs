@@ -7,15 +7,15 @@ use bytes::Bytes;
 
 use super::{
     Damage, Disk, File, Settings,
-    entry::{Appender, MESSAGES_HEAD_LEN, SETTLED, Settled},
+    entry::{self, Appender, SETTLED, Settled},
     failure::Result,
     index::{Place, Serial},
     manifest::Holdings,
     names::{self, FileId},
-    record::{self, BAD_RECORD, HEADER_LEN, Record},
+    record::{self, BAD_RECORD, Record},
     writer::Writer,
 };
-use crate::queue::{Run, STAYING_WASTE, Span, Taken};
+use crate::queue::{STAYING_WASTE, Span, Taken};
 
 /// A buffer is written when it has this much, while that is still in the cache.
 pub(super) const BUFFER_BYTES: usize = 512 << 10;
@@ -106,18 +106,20 @@ impl Log {
             // Many paged queues get small pages, which a whole record would overfill.
             let parts = place.bytes_of(&part) / bytes as u64;
             part.end = part.start + (part.end - part.start).div_ceil(parts.max(1));
-            let mut taken = match self.read(&part, place) {
-                Ok(taken) => taken,
+            let runs = match self.read(&part, place) {
+                Ok(runs) => runs,
                 Err(failure) if loaded.is_empty() => return Err(failure),
                 Err(_) => break,
             };
-            taken.run.limit_waste(STAYING_WASTE);
-            total += taken.run.weight();
+            for mut taken in runs {
+                taken.run.limit_waste(STAYING_WASTE);
+                total += taken.run.weight();
+                loaded.push(taken);
+            }
             positions.start = part.end;
             if !place.persistent {
                 self.holdings.index.remove(queue, part);
             }
-            loaded.push(taken);
         }
         self.last_read = None;
         Ok(loaded)
@@ -138,20 +140,22 @@ impl Log {
     }
 
     /// Reads and verifies the messages at `positions`, which lie in one record.
-    pub fn read(&mut self, positions: &Range<u64>, place: Place) -> Result<Taken> {
-        let frames = match self.last_read.take() {
-            Some((last, frames)) if last == place => frames,
+    pub fn read(&mut self, positions: &Range<u64>, place: Place) -> Result<Vec<Taken>> {
+        let record = match self.last_read.take() {
+            Some((last, record)) if last == place => record,
             _ => self.read_record(place)?,
         };
-        self.last_read = Some((place, frames.clone()));
-        let Place { count, persistent, published_at, position, .. } = place;
-        let run = Run { frames, count, persistent, published_at };
-        let mut taken = Taken { run, position, redelivered: false };
-        if positions.start > position {
-            taken.split_to((positions.start - position) as u32);
-        }
-        let wanted = (positions.end - positions.start) as u32;
-        Ok(if wanted < taken.run.count { taken.split_to(wanted) } else { taken })
+        let runs = entry::runs(&self.last_read.insert((place, record)).1, place)
+            .skip_while(|taken| taken.positions().end <= positions.start)
+            .take_while(|taken| taken.position < positions.end);
+        let clip = |mut taken: Taken| {
+            if positions.start > taken.position {
+                taken.split_to((positions.start - taken.position) as u32);
+            }
+            let wanted = (positions.end - taken.position) as u32;
+            if wanted < taken.run.count { taken.split_to(wanted) } else { taken }
+        };
+        Ok(runs.map(clip).collect())
     }
 
     /// An open file keeps its space even when it is deleted.
@@ -172,7 +176,7 @@ impl Log {
                 Damage::new(&*self.disk, &names::log(place.file), offset, BAD_RECORD).into()
             );
         }
-        Ok(Span::from(Bytes::from(bytes)).slice(HEADER_LEN + MESSAGES_HEAD_LEN..len))
+        Ok(Bytes::from(bytes).into())
     }
 
     fn read_file(&mut self, id: FileId, offset: u64, len: usize) -> Result<Vec<u8>> {
@@ -198,7 +202,7 @@ impl Log {
         if let Some((queue, place)) = ended {
             let Holdings { index, position_limit, .. } = &mut self.holdings;
             index.insert(queue, place.positions(), place);
-            *position_limit = place.positions().end.max(*position_limit);
+            *position_limit = place.lane_end().max(*position_limit);
         }
     }
 }

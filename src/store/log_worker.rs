@@ -1,7 +1,6 @@
 //! Serves one shard from one log. Whatever arrives during a sync is covered by the next.
 
 use std::{
-    collections::BTreeMap,
     ops::Range,
     time::{Duration, Instant},
 };
@@ -11,13 +10,13 @@ use crossbeam_channel::Receiver;
 use super::{
     Failure, Mark, Report, Status, Worker,
     failure::Result,
-    index::Serial,
     link::{Batch, Reporter},
     log::Log,
+    manifest::Delivered,
     worker,
 };
 use crate::{
-    queue::{Nanos, Paging},
+    queue::{Nanos, Paging, lane_of},
     routing::QueueId,
     wire::ReplyCode,
 };
@@ -35,7 +34,7 @@ pub(super) struct LogWorker {
     unsynced_messages: u64,
     /// Loads that wait for a file descriptor.
     postponed: Vec<(QueueId, Range<u64>, usize)>,
-    delivered_below: BTreeMap<Serial, u64>,
+    delivered_below: Delivered,
     is_closing: bool,
     is_lingering: bool,
     owes_vouch: bool,
@@ -51,7 +50,7 @@ impl LogWorker {
             reported: Mark::default(),
             unsynced_messages: 0,
             postponed: Vec::new(),
-            delivered_below: BTreeMap::new(),
+            delivered_below: Delivered::new(),
             is_closing: false,
             is_lingering: false,
             owes_vouch: false,
@@ -70,7 +69,7 @@ impl LogWorker {
                 Paging::Release(positions) => self.log.release(queue.serial, positions),
                 Paging::Load { positions, bytes } => self.load(queue, positions, bytes)?,
                 Paging::DeliveredBelow(position) => {
-                    self.delivered_below.insert(queue.serial, position);
+                    self.delivered_below.insert((queue.serial, position));
                 }
             }
         }
@@ -92,7 +91,7 @@ impl LogWorker {
             }
             Err(failure) => return Err(failure),
         };
-        self.reporter.send([Report::Loaded(queue, loaded)]);
+        self.reporter.send([Report::Loaded(queue, lane_of(positions.start), loaded)]);
         Ok(())
     }
 

@@ -1,7 +1,10 @@
 //! A checkpoint of one shard's log: its files, and which of their messages still count. With the
 //! sealed files' indexes and a replay of the active file, that gives the whole state.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,9 +30,12 @@ pub(super) struct Manifest {
     /// The positions of each queue's persistent messages.
     pub live: BTreeMap<Serial, Vec<Range<u64>>>,
     pub position_limit: u64,
-    /// Only after a clean stop: for each queue, the position of the first message never delivered.
-    pub delivered_below: Option<BTreeMap<Serial, u64>>,
+    /// Only after a clean stop.
+    pub delivered_below: Option<Delivered>,
 }
+
+/// For each lane of each queue, the position of the first message never delivered.
+pub(super) type Delivered = BTreeSet<(Serial, u64)>;
 
 /// A file that is no longer written.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -61,7 +67,7 @@ pub(super) type Places = Vec<(Serial, Place)>;
 pub(super) struct Holdings {
     pub index: Index,
     pub sealed: Vec<Sealed>,
-    /// No message has had this position or a later one. Positions go on from here after a
+    /// No lane has got this far into its range. Positions go on from here after a
     /// restart, so that a settled message in an old file is never taken for a new one.
     pub position_limit: u64,
 }

@@ -4,6 +4,7 @@
 //! Shards never touch the disk. Each has a [`Link`] to two [`Worker`]s of its own, one for its
 //! durable queues and one for the rest, and to the one that writes the definitions.
 
+mod backlogs;
 mod definitions;
 mod disk;
 mod entry;

@@ -1,15 +1,13 @@
 //! Opens a data folder: recovers what it holds, deals that to the shards of this run, and commits
 //! the result as a new generation.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use crossbeam_channel::unbounded;
 
 use super::{
     Damage, Disk, Failure, Link, Worker,
+    backlogs::{self, Backlogs},
     definitions::{self, DefinitionsWorker},
     failure::{Doing, Result},
     index::Serial,
@@ -22,14 +20,10 @@ use super::{
     recovery::{Recovered, Recovery},
     writer::{Writer, replace_value, write_value},
 };
-use crate::{
-    queue::Backlog,
-    routing::ShardId,
-    topology::stored::{self, Definitions},
-};
+use crate::topology::stored::{self, Definitions};
 
 const FORMAT_PREFIX: &str = "leveret data format ";
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 /// Each run numbers its queues from its generation shifted by this, so no number is used twice.
 const SERIAL_BITS: u32 = 40;
 
@@ -54,8 +48,7 @@ impl Default for Settings {
 pub struct Opened {
     pub settings: Settings,
     pub definitions: Definitions,
-    /// By queue serial: the shard whose log has its messages, and what they are.
-    pub backlogs: BTreeMap<Serial, (ShardId, Backlog)>,
+    pub backlogs: Backlogs,
     pub first_serial: Serial,
     pub first_position: u64,
     pub links: Vec<Link>,
@@ -68,10 +61,11 @@ pub fn open(
     wakers: Vec<Arc<dyn Fn() + Send + Sync>>,
 ) -> Result<(Opened, Vec<Box<dyn Worker>>)> {
     let mut recovered = recover(&*disk, false, &mut refuse)?;
-    let (journal, logs) = commit(&disk, settings, &mut recovered, wakers.len())?;
+    let (journal, mut logs) = commit(&disk, settings, &mut recovered, wakers.len())?;
+    let weighed = stored::serials_with_byte_limit(&recovered.definitions);
     let mut opened = Opened {
         settings,
-        backlogs: backlogs(&logs, &recovered.delivered_below),
+        backlogs: backlogs::survey(&mut logs, &recovered.delivered_below, &weighed)?,
         definitions: recovered.definitions,
         first_serial: recovered.generation << SERIAL_BITS,
         first_position: logs[0].holdings.position_limit,
@@ -115,7 +109,8 @@ pub fn salvage(disk: Arc<dyn Disk>, mut report: impl FnMut(&Damage)) -> Result<(
     }
     let shard_count = recovered.logs.len().max(1);
     let (_, logs) = commit(&disk, Settings::default(), &mut recovered, shard_count)?;
-    let messages = backlogs(&logs, &BTreeMap::new()).values().map(|(_, it)| it.count).sum();
+    let stretches = logs.iter().flat_map(|log| log.holdings.index.iter());
+    let messages = stretches.map(|(_, positions, _)| positions.end - positions.start).sum();
     Ok((recovered.definitions.len(), messages))
 }
 
@@ -125,7 +120,7 @@ fn recover(disk: &dyn Disk, is_thorough: bool, on_damage: OnDamage<'_>) -> Resul
         let contents = Contents::read(disk, names::FORMAT)?;
         let text = String::from_utf8_lossy(&contents.bytes);
         match text.trim().strip_prefix(FORMAT_PREFIX).and_then(|version| version.parse().ok()) {
-            Some(FORMAT_VERSION) => {}
+            Some(1..=FORMAT_VERSION) => {}
             Some(version @ 1..) => {
                 return Err(Failure::Fatal(format!(
                     "it has format {version}, from a newer Leveret; this one reads {FORMAT_VERSION}"
@@ -215,20 +210,4 @@ fn write_format(disk: &dyn Disk) -> Result<()> {
 fn remove_files(disk: &dyn Disk, is_unwanted: impl Fn(&str) -> bool) -> Result<()> {
     let names = disk.list().doing("list", "the folder")?;
     names.iter().filter(|it| is_unwanted(it)).try_for_each(|it| disk.remove(it).doing("delete", it))
-}
-
-fn backlogs(
-    logs: &[Log],
-    delivered: &BTreeMap<Serial, u64>,
-) -> BTreeMap<Serial, (ShardId, Backlog)> {
-    let mut backlogs = BTreeMap::new();
-    for (shard, Log { holdings, .. }) in (0..).zip(logs) {
-        for (queue, positions, _) in holdings.index.iter() {
-            let delivered_below = delivered.get(&queue).copied().unwrap_or(holdings.position_limit);
-            let empty = Backlog { first_position: positions.start, count: 0, delivered_below };
-            backlogs.entry(queue).or_insert((shard, empty)).1.count +=
-                positions.end - positions.start;
-        }
-    }
-    backlogs
 }

@@ -1,13 +1,13 @@
 //! Reads what a data folder holds. It changes nothing, so a crash meanwhile does no harm.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{
     Disk, Failure, definitions,
     entry::Entry,
     failure::{Doing, Result},
     index::{Place, Serial},
-    manifest::{Current, Holdings, Manifest, Places, Sealed},
+    manifest::{Current, Delivered, Holdings, Manifest, Places, Sealed},
     names::{self, FileId},
     record::{self, Contents, OnDamage},
     writer::read_value,
@@ -21,7 +21,7 @@ pub(super) struct Recovered {
     /// One for each shard of the last run.
     pub logs: Vec<Holdings>,
     /// For the queues of logs that were closed cleanly. Any other message may have been delivered.
-    pub delivered_below: BTreeMap<Serial, u64>,
+    pub delivered_below: Delivered,
 }
 
 pub(super) struct Recovery<'a> {
@@ -164,7 +164,7 @@ impl Recovery<'_> {
 fn apply(entry: Entry, log: &mut Holdings) {
     match entry {
         Entry::Messages(queue, place) if place.persistent => {
-            log.position_limit = log.position_limit.max(place.positions().end);
+            log.position_limit = log.position_limit.max(place.lane_end());
             log.index.replace(queue, place);
         }
         Entry::Messages(..) => {}

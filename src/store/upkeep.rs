@@ -7,9 +7,8 @@ use super::{
     Failure,
     entry::Appender,
     failure::{Doing, Result},
-    index::Serial,
     log::{BUFFER_BYTES, Log},
-    manifest::{Places, Sealed},
+    manifest::{Delivered, Places, Sealed},
     names::{self, FileId},
     writer::{Writer, replace_value},
 };
@@ -72,7 +71,7 @@ impl Log {
     }
 
     /// Ends a durable log with a manifest that needs no replay, and deletes any other.
-    pub fn close(&mut self, delivered_below: BTreeMap<Serial, u64>) -> Result<()> {
+    pub fn close(&mut self, delivered_below: Delivered) -> Result<()> {
         self.drop_spare()?;
         if self.manifest_name.is_some() {
             self.checkpoint(Some(delivered_below))?;
@@ -84,7 +83,7 @@ impl Log {
 
     /// Seals the active file, starts another, and lets go of the files without messages. If it
     /// fails, the active file simply goes on.
-    fn checkpoint(&mut self, delivered_below: Option<BTreeMap<Serial, u64>>) -> Result<()> {
+    fn checkpoint(&mut self, delivered_below: Option<Delivered>) -> Result<()> {
         self.flush_or_sync()?;
         let closing = Sealed::new(self.active.writer.id, self.active.writer.len(), 0);
         let id = self.disk.random_id();
@@ -214,7 +213,9 @@ impl Log {
         let wanted = self.holdings.index.iter().filter(|(.., place)| files.contains(&place.file));
         let mut places = Places::new();
         for (queue, positions, place) in wanted.collect::<Vec<_>>() {
-            places.extend(copy.append(queue, &self.read(&positions, place)?));
+            for taken in self.read(&positions, place)? {
+                places.extend(copy.append(queue, &taken));
+            }
             if copy.writer.buffer.len() >= BUFFER_BYTES {
                 places.extend(copy.end_record());
                 copy.writer.flush()?;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{ExchangeDefinition, QueueDefinition};
+use super::{ExchangeDefinition, QueueDefinition, definitions::Behaviour};
 use crate::{
     connection::{Change, Client},
-    routing::{ExchangeKind, QueueId},
+    routing::QueueId,
     wire::{Method, Name, ReplyCode, Result, Table, TableBuf, Text},
 };
 
@@ -45,6 +45,11 @@ impl Command {
                 }
                 Self::of_method(method, client)
             }
+            Change::AddReplyQueue(name) => Ok(Self::DeclareQueue(Arc::new(QueueDefinition {
+                auto_delete: true,
+                owner: Some(client.connection),
+                ..QueueDefinition::new(client.vhost, name.clone(), Table::default())
+            }))),
             Change::ForgetQueue(queue) => Ok(Self::ForgetQueue(queue)),
             Change::DeleteExclusiveQueues => Ok(Self::DeleteExclusiveQueues),
         }
@@ -78,7 +83,7 @@ impl Command {
                 ..
             } => Self::DeclareExchange(Arc::new(ExchangeDefinition {
                 vhost: client.vhost,
-                kind: exchange_kind(kind)?,
+                behaviour: Behaviour::of(kind, arguments)?,
                 name: exchange_name(exchange)?,
                 durable,
                 auto_delete,
@@ -93,13 +98,11 @@ impl Command {
             }
             Method::QueueDeclare { queue, durable, exclusive, auto_delete, arguments, .. } => {
                 Self::DeclareQueue(Arc::new(QueueDefinition {
-                    vhost: client.vhost,
-                    name: new_queue_name(queue),
                     // An exclusive queue cannot outlive its connection, let alone the broker.
                     durable: durable && !exclusive,
                     auto_delete,
                     owner: exclusive.then_some(client.connection),
-                    arguments: arguments.to_sorted(),
+                    ..QueueDefinition::new(client.vhost, new_queue_name(queue), arguments)
                 }))
             }
             Method::QueueBind { queue, exchange, routing_key, arguments, .. } => {
@@ -136,13 +139,6 @@ fn exchange_name(name: &[u8]) -> Result<Name> {
         return Err(ReplyCode::AccessRefused.because(reason));
     }
     Ok(name)
-}
-
-fn exchange_kind(kind: &[u8]) -> Result<ExchangeKind> {
-    ExchangeKind::from_name(kind).ok_or_else(|| {
-        let reason = format_args!("unknown exchange type '{}'", Text(kind));
-        ReplyCode::PreconditionFailed.because(reason)
-    })
 }
 
 fn new_queue_name(name: &[u8]) -> Name {

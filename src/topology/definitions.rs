@@ -1,21 +1,60 @@
 //! What a client declares. Definitions never change, so all copies of the topology share them.
 
+use std::sync::Arc;
+
+use super::queue_arguments;
 use crate::{
-    connection::VhostId,
-    queue::ConnectionId,
-    routing::{Destination, ExchangeId, ExchangeKind},
-    wire::{Name, TableBuf},
+    queue::{ConnectionId, Kind, Outlet, Settings},
+    routing::{Destination, ExchangeId, ExchangeKind, HashSource, VhostId},
+    wire::{Name, ReplyCode, Result, Table, TableBuf, Text},
 };
+
+pub(super) const ALTERNATE_EXCHANGE: &str = "alternate-exchange";
+pub(super) const DELAYED_TYPE: &str = "x-delayed-type";
+const DELAYING: &str = "x-delayed-message";
 
 #[derive(Debug)]
 pub struct ExchangeDefinition {
     pub vhost: VhostId,
     pub name: Name,
-    pub kind: ExchangeKind,
+    pub behaviour: Behaviour,
     pub durable: bool,
     pub auto_delete: bool,
     pub internal: bool,
     pub arguments: TableBuf,
+}
+
+/// What an exchange's type and arguments stand for.
+#[derive(Debug)]
+pub struct Behaviour {
+    pub kind: ExchangeKind,
+    pub is_delaying: bool,
+    pub hash_source: Option<HashSource>,
+    pub alternate: Option<Name>,
+}
+
+impl Behaviour {
+    pub(super) fn of(type_name: &[u8], arguments: Table<'_>) -> Result<Self> {
+        let is_delaying = type_name == DELAYING.as_bytes();
+        let text = |name| arguments.get(name)?.as_str();
+        let kind_name = if is_delaying { text(DELAYED_TYPE) } else { Some(type_name) };
+        let kind = kind_name.and_then(ExchangeKind::from_name).ok_or_else(|| {
+            ReplyCode::PreconditionFailed.because(match is_delaying {
+                true => {
+                    format!("Invalid argument, '{DELAYED_TYPE}' must be an existing exchange type")
+                }
+                false => format!("unknown exchange type '{}'", Text(type_name)),
+            })
+        })?;
+        let hash_source =
+            if kind == ExchangeKind::ConsistentHash { HashSource::of(arguments)? } else { None };
+        let alternate = text(ALTERNATE_EXCHANGE).map(Name::from);
+        Ok(Self { kind, is_delaying, hash_source, alternate })
+    }
+
+    pub fn type_name(&self) -> &'static str {
+        if self.is_delaying { DELAYING } else { self.kind.name() }
+    }
 }
 
 #[derive(Debug)]
@@ -27,6 +66,34 @@ pub struct QueueDefinition {
     /// The connection that an exclusive queue belongs to.
     pub owner: Option<ConnectionId>,
     pub arguments: TableBuf,
+    pub settings: Arc<Settings>,
+}
+
+impl QueueDefinition {
+    /// Of a transient queue that is shared.
+    pub(super) fn new(vhost: VhostId, name: Name, arguments: Table<'_>) -> Self {
+        Self {
+            vhost,
+            settings: Arc::new(queue_arguments::settings(vhost, &name, arguments)),
+            name,
+            durable: false,
+            auto_delete: false,
+            owner: None,
+            arguments: arguments.to_sorted(),
+        }
+    }
+
+    pub(super) fn waiting_room(of: &ExchangeDefinition) -> Self {
+        let (vhost, name) = (of.vhost, &of.name);
+        let (queue, exchange) = (name.clone(), name.clone());
+        let outlet = Outlet { vhost, queue, exchange, routing_key: None, is_insistent: false };
+        let outlet = Some(Arc::new(outlet));
+        Self {
+            durable: of.durable,
+            settings: Arc::new(Settings { kind: Kind::WaitingRoom, outlet, ..Settings::default() }),
+            ..Self::new(vhost, name.clone(), Table::default())
+        }
+    }
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]

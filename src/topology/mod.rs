@@ -2,11 +2,12 @@
 //! nothing. A [`Command`] is planned into an edit, and every copy applies the same edits in the
 //! same order, which gives the same ids everywhere.
 
-mod arguments;
 mod command;
 mod definitions;
 mod edit;
+mod equivalence;
 mod plan;
+mod queue_arguments;
 mod replica;
 mod route;
 pub mod stored;
@@ -17,13 +18,13 @@ use std::{collections::BTreeSet, sync::Arc};
 use slab::Slab;
 
 use crate::{
-    connection::{Client, VhostId},
-    queue::ConnectionId,
-    routing::{ExchangeId, ExchangeKind, HashMap, KeyMap, QueueId, Router},
+    connection::Client,
+    queue::{ConnectionId, Settings},
+    routing::{Destination, ExchangeId, ExchangeKind, HashMap, KeyMap, QueueId, Router, VhostId},
     wire::{Name, ReplyCode, Resource, Result, TableBuf},
 };
 pub use command::Command;
-use definitions::Binding;
+use definitions::{Behaviour, Binding};
 pub use definitions::{ExchangeDefinition, QueueDefinition};
 pub use edit::Effects;
 pub use replica::{Made, Replica};
@@ -50,6 +51,8 @@ pub struct Topology {
     exclusive_queues: HashMap<ConnectionId, BTreeSet<QueueId>>,
     /// How many queues that are not exclusive each shard has.
     shared_queue_counts: Vec<u32>,
+    /// While there are none, no route needs a look at its queues' settings.
+    refusing_queue_count: usize,
     /// The serial of the next queue.
     queue_serial: u64,
     journal: stored::Journal,
@@ -66,8 +69,20 @@ type Bindings = BTreeSet<Arc<Binding>>;
 struct Exchange {
     definition: Arc<ExchangeDefinition>,
     router: Router,
+    /// Whether the router alone decides, by the message's own key and headers.
+    is_plain: bool,
+    waiting_room: Option<QueueId>,
     outgoing: Bindings,
     incoming: Bindings,
+}
+
+impl Exchange {
+    fn new(definition: Arc<ExchangeDefinition>, waiting_room: Option<QueueId>) -> Self {
+        let Behaviour { kind, is_delaying, hash_source, alternate } = &definition.behaviour;
+        let is_plain = !is_delaying && hash_source.is_none() && alternate.is_none();
+        let (router, (outgoing, incoming)) = (Router::new(*kind), Default::default());
+        Self { definition, router, is_plain, waiting_room, outgoing, incoming }
+    }
 }
 
 struct Queue {
@@ -85,19 +100,26 @@ impl Topology {
             queues: Slab::new(),
             exclusive_queues: HashMap::default(),
             shared_queue_counts: vec![0; shard_count],
+            refusing_queue_count: 0,
             queue_serial,
             journal: stored::Journal::default(),
         };
         for (name, kind, internal) in BUILT_IN_EXCHANGES {
-            topology.add_exchange(Arc::new(ExchangeDefinition {
+            let definition = ExchangeDefinition {
                 vhost: 0,
                 name: name.into(),
-                kind,
+                behaviour: Behaviour {
+                    kind,
+                    is_delaying: false,
+                    hash_source: None,
+                    alternate: None,
+                },
                 durable: true,
                 auto_delete: false,
                 internal,
                 arguments: TableBuf::default(),
-            }));
+            };
+            topology.add_exchange(Arc::new(definition), None);
         }
         topology
     }
@@ -108,10 +130,28 @@ impl Topology {
 
     /// Fails if the queue is exclusive to another connection.
     pub fn find_queue(&self, client: &Client, name: &[u8]) -> Result<Option<QueueId>> {
-        let Some(&id) = self.vhost(client).queues.get(name) else { return Ok(None) };
+        let Some(id) = self.queue_named(client.vhost, name) else { return Ok(None) };
         match self.queues[id.slot as usize].definition.owner {
             Some(owner) if owner != client.connection => Err(locked(name, client)),
             _ => Ok(Some(id)),
+        }
+    }
+
+    #[inline]
+    pub fn queue_named(&self, vhost: VhostId, name: &[u8]) -> Option<QueueId> {
+        self.vhosts[vhost as usize].queues.get(name).copied()
+    }
+
+    /// Of a queue that exists.
+    #[inline]
+    pub fn settings(&self, queue: QueueId) -> &Settings {
+        &self.queues[queue.slot as usize].definition.settings
+    }
+
+    fn name_of(&self, destination: Destination) -> &Name {
+        match destination {
+            Destination::Queue(id) => &self.queues[id.slot as usize].definition.name,
+            Destination::Exchange(id) => &self.exchanges[id as usize].definition.name,
         }
     }
 

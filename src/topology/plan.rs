@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use super::{
-    Binding, Command, ExchangeDefinition, QueueDefinition, Topology, arguments,
+    Binding, Command, ExchangeDefinition, QueueDefinition, Topology,
     command::{self, NamedBinding, Target},
+    definitions::ALTERNATE_EXCHANGE,
     edit::Edit,
-    locked,
+    equivalence, locked, queue_arguments,
 };
 use crate::{
     connection::{Client, Outcome},
+    queue::Kind,
     routing::{Destination, ExchangeId, QueueId, ShardId},
     wire::{Name, ReplyCode, Resource, Result},
 };
@@ -41,7 +43,11 @@ impl Topology {
             Command::Bind(named) => {
                 let binding = self.resolve(named, client)?;
                 let source = &self.exchanges[binding.source as usize];
-                source.definition.kind.check_binding(binding.arguments.as_table())?;
+                source
+                    .definition
+                    .behaviour
+                    .kind
+                    .check_binding(&binding.key, binding.arguments.as_table())?;
                 (!self.has_binding(&binding)).then(|| Edit::Bind(Arc::new(binding)))
             }
             Command::Unbind(named) => match self.resolve(named, client) {
@@ -61,10 +67,10 @@ impl Topology {
             if current.owner != definition.owner {
                 return Err(locked(&name, client));
             }
-            arguments::check_same_queue(definition, current, queue)?;
+            equivalence::check_same_queue(definition, current, queue)?;
             return Ok((Outcome::Queue { id, name, created: false }, None));
         }
-        arguments::check_queue(definition.arguments.as_table(), queue)?;
+        queue_arguments::check(definition, queue)?;
         let id = self.new_queue_id(definition, client.connection.shard);
         let edit = Edit::AddQueue(id, definition.clone());
         Ok((Outcome::Queue { id, name, created: true }, Some(edit)))
@@ -75,8 +81,19 @@ impl Topology {
             slot: self.queues.vacant_key() as u32,
             shard: self.place(definition, asker),
             durable: definition.durable,
+            stores_all: definition.durable && definition.settings.kind != Kind::Classic,
             serial: self.queue_serial,
         }
+    }
+
+    pub(super) fn new_waiting_room(
+        &self,
+        of: &ExchangeDefinition,
+        asker: ShardId,
+    ) -> Option<QueueId> {
+        of.behaviour
+            .is_delaying
+            .then(|| self.new_queue_id(&QueueDefinition::waiting_room(of), asker))
     }
 
     /// An exclusive queue lives with its connection. Any other goes to the shard with the fewest,
@@ -95,13 +112,17 @@ impl Topology {
         client: &Client,
     ) -> Result<Option<Edit>> {
         let name = &definition.name;
+        let exchange = Resource::exchange(name, &client.vhost_name);
+        if let Some(value) = definition.arguments.as_table().get(ALTERNATE_EXCHANGE) {
+            queue_arguments::check_exchange_name(ALTERNATE_EXCHANGE, value, exchange)?;
+        }
         let Some(&id) = self.vhost(client).exchanges.get(name) else {
             command::check_unreserved("exchange", name)?;
-            return Ok(Some(Edit::AddExchange(definition.clone())));
+            let waiting_room = self.new_waiting_room(definition, client.connection.shard);
+            return Ok(Some(Edit::AddExchange(definition.clone(), waiting_room)));
         };
-        let (current, exchange) =
-            (&self.exchanges[id as usize].definition, Resource::exchange(name, &client.vhost_name));
-        arguments::check_same_exchange(definition, current, exchange).map(|()| None)
+        let current = &self.exchanges[id as usize].definition;
+        equivalence::check_same_exchange(definition, current, exchange).map(|()| None)
     }
 
     fn delete_exchange(

@@ -16,9 +16,8 @@ use super::{
 };
 use crate::{
     connection::{Client, Outcome},
-    queue::ConnectionId,
     routing::{QueueId, ShardId},
-    wire::{Name, Result},
+    wire::Result,
 };
 
 /// The point between two edits. It is freed when the last copy has passed it.
@@ -99,21 +98,23 @@ impl Replica {
         effects: &mut impl Effects,
     ) {
         for stored in definitions.iter().filter_map(|(key, value)| Stored::decode(key, value)) {
-            let client = Client {
-                connection: ConnectionId { shard: 0, slot: 0, generation: 0 },
-                is_loopback: true,
-                user: Name::default(),
-                vhost: self.topology.find_vhost(stored.vhost).expect("vhosts are not deleted"),
-                vhost_name: stored.vhost.into(),
+            let vhost = self.topology.find_vhost(stored.vhost).expect("vhosts are not deleted");
+            let client = Client::own(vhost, stored.vhost.into());
+            let as_stored = |id: QueueId| {
+                let serial = stored.serial.expect("it is stored with every queue");
+                QueueId { serial, shard: home(serial).unwrap_or(id.shard), ..id }
             };
-            let command = Command::of_method(&stored.method, &client).expect("we stored it");
-            let edit = match (command, stored.serial) {
-                (Command::DeclareQueue(definition), Some(serial)) => {
-                    let id = self.topology.new_queue_id(&definition, 0);
-                    let shard = home(serial).unwrap_or(id.shard);
-                    Edit::AddQueue(QueueId { serial, shard, ..id }, definition)
+            // What was once accepted is not checked again.
+            let edit = match Command::of_method(&stored.method, &client).expect("we stored it") {
+                Command::DeclareQueue(definition) => Edit::AddQueue(
+                    as_stored(self.topology.new_queue_id(&definition, 0)),
+                    definition,
+                ),
+                Command::DeclareExchange(definition) => {
+                    let waiting_room = self.topology.new_waiting_room(&definition, 0);
+                    Edit::AddExchange(definition, waiting_room.map(as_stored))
                 }
-                (command, _) => match self.topology.plan(&command, &client) {
+                command => match self.topology.plan(&command, &client) {
                     Ok((_, Some(edit))) => edit,
                     // A binding whose end was lost to damage.
                     _ => continue,

@@ -1,10 +1,10 @@
 //! Follows a message through exchanges to its queues.
 
-use super::{Exchange, Topology};
+use super::{Exchange, ExchangeDefinition, Topology};
 use crate::{
     connection::{Client, Route},
-    routing::{Destination, ExchangeId, ExchangeKind, Scratch},
-    wire::{Publish, ReplyCode, Resource, Result, Table, same_bytes},
+    routing::{Destination, Envelope, ExchangeId, ExchangeKind, Scratch, VhostId, delay_millis},
+    wire::{ReplyCode, Resource, Result, same_bytes},
 };
 
 /// Working space that routing reuses, so that it allocates nothing.
@@ -24,39 +24,114 @@ impl Topology {
     pub fn route(
         &self,
         client: &Client,
-        publish: &Publish<'_>,
-        headers: Table<'_>,
+        envelope: &Envelope<'_>,
         walk: &mut Walk,
         route: &mut Route,
     ) -> Result<()> {
-        let Route { queues, read_headers, .. } = route;
-        queues.clear();
-        *read_headers = false;
-        if publish.exchange.is_empty() {
-            queues.extend(self.vhost(client).queues.get(publish.routing_key));
+        if envelope.exchange.is_empty() {
+            self.route_by_name(client.vhost, envelope, route);
             return Ok(());
         }
-        let mut exchange = self.first_exchange(publish.exchange, client, walk)?;
+        let exchange = self.first_exchange(envelope.exchange, client, walk)?;
         if exchange.definition.internal {
-            let exchange = Resource::exchange(publish.exchange, &client.vhost_name);
+            let exchange = Resource::exchange(envelope.exchange, &client.vhost_name);
             let reason = format_args!("cannot publish to internal {exchange}");
             return Err(ReplyCode::AccessRefused.because(reason));
         }
+        self.follow(exchange, envelope, walk, route);
+        Ok(())
+    }
+
+    pub fn route_onward(
+        &self,
+        vhost: VhostId,
+        envelope: &Envelope<'_>,
+        walk: &mut Walk,
+        route: &mut Route,
+    ) {
+        match self.vhosts[vhost as usize].exchanges.get(envelope.exchange) {
+            Some(&id) => self.follow(&self.exchanges[id as usize], envelope, walk, route),
+            None if envelope.exchange.is_empty() => self.route_by_name(vhost, envelope, route),
+            None => route.queues.clear(),
+        }
+    }
+
+    /// The default exchange.
+    #[inline(always)]
+    fn route_by_name(&self, vhost: VhostId, envelope: &Envelope<'_>, route: &mut Route) {
+        route.queues.clear();
+        route.queues.extend(self.queue_named(vhost, envelope.routing_key));
+        route.is_by_content = envelope.has_copies;
+        if envelope.has_copies {
+            route
+                .queues
+                .extend(envelope.copy_keys().filter_map(|key| self.queue_named(vhost, key)));
+        }
+        self.finish(route);
+    }
+
+    #[inline(always)]
+    fn follow<'a>(
+        &'a self,
+        mut exchange: &'a Exchange,
+        envelope: &Envelope<'_>,
+        walk: &mut Walk,
+        route: &mut Route,
+    ) {
+        route.queues.clear();
+        route.is_by_content = envelope.has_copies;
         walk.pass += 1;
         loop {
-            *read_headers |= exchange.definition.kind == ExchangeKind::Headers;
-            exchange.router.route(publish.routing_key, headers, &mut walk.scratch, |to| match to {
-                Destination::Queue(queue) => queues.push(queue),
-                Destination::Exchange(next) => walk.pending.push(next),
-            });
+            route.is_by_content |= exchange.definition.behaviour.kind == ExchangeKind::Headers;
+            if exchange.is_plain && !envelope.has_copies {
+                walk.take_bindings(exchange, envelope.routing_key, envelope, route);
+            } else {
+                self.visit(exchange, envelope, walk, route);
+            }
             let Some(next) = walk.next_exchange() else { break };
             exchange = &self.exchanges[next as usize];
         }
+        self.finish(route);
+    }
+
+    #[inline(never)]
+    fn visit(
+        &self,
+        exchange: &Exchange,
+        envelope: &Envelope<'_>,
+        walk: &mut Walk,
+        route: &mut Route,
+    ) {
+        let ExchangeDefinition { vhost, behaviour, .. } = &*exchange.definition;
+        route.is_by_content |= behaviour.is_delaying || behaviour.hash_source.is_some();
+        if let Some(room) =
+            exchange.waiting_room.filter(|_| delay_millis(envelope.headers).is_some())
+        {
+            return route.queues.push(room);
+        }
+        let found_before = route.queues.len() + walk.pending.len();
+        if let Some(source) = &behaviour.hash_source {
+            walk.take_bindings(exchange, source.key(envelope, &mut [0; 8]), envelope, route);
+        } else {
+            for key in [envelope.routing_key].into_iter().chain(envelope.copy_keys()) {
+                walk.take_bindings(exchange, key, envelope, route);
+            }
+        }
+        if let Some(name) = &behaviour.alternate
+            && route.queues.len() + walk.pending.len() == found_before
+        {
+            walk.pending.extend(self.vhosts[*vhost as usize].exchanges.get(name));
+        }
+    }
+
+    #[inline(always)]
+    fn finish(&self, Route { queues, may_refuse, .. }: &mut Route) {
         if queues.len() > 1 {
             queues.sort_unstable_by_key(|queue| queue.slot);
             queues.dedup();
         }
-        Ok(())
+        *may_refuse = self.refusing_queue_count > 0
+            && queues.iter().any(|&it| self.settings(it).may_refuse());
     }
 
     #[inline(always)]
@@ -73,6 +148,20 @@ impl Topology {
 }
 
 impl Walk {
+    #[inline(always)]
+    fn take_bindings(
+        &mut self,
+        of: &Exchange,
+        key: &[u8],
+        envelope: &Envelope<'_>,
+        route: &mut Route,
+    ) {
+        of.router.route(key, envelope.headers, &mut self.scratch, |to| match to {
+            Destination::Queue(queue) => route.queues.push(queue),
+            Destination::Exchange(next) => self.pending.push(next),
+        });
+    }
+
     #[inline]
     fn next_exchange(&mut self) -> Option<ExchangeId> {
         loop {

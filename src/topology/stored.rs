@@ -3,10 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Binding, DEFAULT_VHOST, ExchangeDefinition, QueueDefinition, Topology};
+use super::{
+    Binding, DEFAULT_VHOST, ExchangeDefinition, QueueDefinition, Topology,
+    queue_arguments::MAX_BYTES,
+};
 use crate::{
-    routing::Destination,
-    wire::{Frame, Method, TableBuf},
+    routing::{Destination, QueueId},
+    wire::{Frame, Method, Table},
 };
 
 pub type Definitions = BTreeMap<Vec<u8>, Vec<u8>>;
@@ -30,7 +33,7 @@ pub(super) struct Journal {
 pub(super) struct Stored<'a> {
     pub vhost: &'a [u8],
     pub method: Method<'a>,
-    /// Only a queue has one.
+    /// Of a queue, or of an exchange's waiting room.
     pub serial: Option<u64>,
 }
 
@@ -45,37 +48,60 @@ impl<'a> Stored<'a> {
             BINDING => (None, rest),
             _ => (None, value),
         };
-        let method = Method::decode(Frame::parse(frame, usize::MAX).ok()??.payload).ok()?;
-        Some(Self { vhost, method, serial })
+        let parsed = Frame::parse(frame, usize::MAX).ok()??;
+        let waiting_room = frame[parsed.size()..].try_into().map(u64::from_le_bytes).ok();
+        Some(Self {
+            vhost,
+            method: Method::decode(parsed.payload).ok()?,
+            serial: serial.or(waiting_room),
+        })
     }
 }
 
+/// Those of waiting rooms too.
 pub fn queue_serials(definitions: &Definitions) -> BTreeSet<u64> {
-    let queues = definitions.range(vec![QUEUE]..vec![BINDING]);
-    queues.filter_map(|(key, value)| Stored::decode(key, value)?.serial).collect()
+    declarations(definitions).filter_map(|stored| stored.serial).collect()
+}
+
+pub fn serials_with_byte_limit(definitions: &Definitions) -> BTreeSet<u64> {
+    let has_limit = |stored: &Stored<'_>| {
+        matches!(stored.method, Method::QueueDeclare { arguments, .. }
+            if arguments.get(MAX_BYTES).is_some())
+    };
+    declarations(definitions).filter(has_limit).filter_map(|stored| stored.serial).collect()
+}
+
+fn declarations(definitions: &Definitions) -> impl Iterator<Item = Stored<'_>> {
+    definitions.range(..vec![BINDING]).filter_map(|(key, value)| Stored::decode(key, value))
 }
 
 /// A queue for messages that have outlived the definition of their own.
 pub fn stand_in_queue(serial: u64) -> (Vec<u8>, Vec<u8>) {
-    let definition = QueueDefinition {
-        vhost: 0,
-        name: format!("salvaged-{serial}").as_str().into(),
-        durable: true,
-        auto_delete: false,
-        owner: None,
-        arguments: TableBuf::default(),
-    };
+    let name = format!("salvaged-{serial}").as_str().into();
+    let definition = QueueDefinition::new(0, name, Table::default());
     (key(QUEUE, DEFAULT_VHOST.as_bytes(), &definition.name), queue_value(serial, &definition))
 }
 
 impl Topology {
-    pub(super) fn note_exchange(&mut self, definition: &ExchangeDefinition, exists: bool) {
-        let ExchangeDefinition { vhost, name, kind, durable, auto_delete, internal, arguments } =
-            definition;
+    pub(super) fn note_exchange(
+        &mut self,
+        definition: &ExchangeDefinition,
+        waiting_room: Option<QueueId>,
+        exists: bool,
+    ) {
+        let ExchangeDefinition {
+            vhost,
+            name,
+            behaviour,
+            durable,
+            auto_delete,
+            internal,
+            arguments,
+        } = definition;
         self.note(*durable, |topology| {
             let declare = Method::ExchangeDeclare {
                 exchange: name,
-                kind: kind.name().as_bytes(),
+                kind: behaviour.type_name().as_bytes(),
                 passive: false,
                 durable: true,
                 auto_delete: *auto_delete,
@@ -84,7 +110,9 @@ impl Topology {
                 arguments: arguments.as_table(),
             };
             let vhost = &topology.vhosts[*vhost as usize].name;
-            (key(EXCHANGE, vhost, name), exists.then(|| encode(&declare, Vec::new())))
+            let mut value = encode(&declare, Vec::new());
+            value.extend(waiting_room.iter().flat_map(|id| id.serial.to_le_bytes()));
+            (key(EXCHANGE, vhost, name), exists.then_some(value))
         });
     }
 
@@ -107,13 +135,13 @@ impl Topology {
             let from = &topology.exchanges[binding.source as usize].definition;
             let (source, routing_key) = (&*from.name, &*binding.key);
             let (no_wait, arguments) = (false, binding.arguments.as_table());
+            let destination = &**topology.name_of(binding.destination);
             let bind = match binding.destination {
-                Destination::Queue(id) => {
-                    let queue = &topology.queues[id.slot as usize].definition.name;
-                    Method::QueueBind { queue, exchange: source, routing_key, no_wait, arguments }
+                Destination::Queue(_) => {
+                    let (queue, exchange) = (destination, source);
+                    Method::QueueBind { queue, exchange, routing_key, no_wait, arguments }
                 }
-                Destination::Exchange(id) => {
-                    let destination = &topology.exchanges[id as usize].definition.name;
+                Destination::Exchange(_) => {
                     Method::ExchangeBind { destination, source, routing_key, no_wait, arguments }
                 }
             };

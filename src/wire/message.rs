@@ -12,7 +12,7 @@ use super::{
 };
 
 /// Where the exchange name starts in a `basic.publish` frame: after the id and a reserved field.
-const NAMES_AT: usize = HEADER_LEN + 6;
+pub(super) const NAMES_AT: usize = HEADER_LEN + 6;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Message<'a> {
@@ -86,6 +86,12 @@ impl<'a> Message<'a> {
             _ => body_at,
         };
         Self { frames: &frames[..len], header_at, body_at }
+    }
+
+    /// A message of which there is only the [`Self::head`], so that it seems to have no body.
+    #[inline]
+    pub fn of_head(frames: &'a [u8]) -> Self {
+        Self { frames, header_at: frame::payload_len(frames) + OVERHEAD, body_at: frames.len() }
     }
 
     /// Each of the checked messages in `frames`.

@@ -20,6 +20,8 @@ impl MethodId {
     pub const BASIC_PUBLISH: Self = Self { class: 60, method: 40 };
     pub const BASIC_DELIVER: Self = Self { class: 60, method: 60 };
     pub const BASIC_ACK: Self = Self { class: 60, method: 80 };
+    pub const BASIC_REJECT: Self = Self { class: 60, method: 90 };
+    pub const BASIC_NACK: Self = Self { class: 60, method: 120 };
 
     /// The id that starts a method frame's payload; `NONE` if it is too short for one.
     #[inline]

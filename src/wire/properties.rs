@@ -60,6 +60,13 @@ properties! {
     cluster_id: &'a [u8],
 }
 
+impl Properties<'_> {
+    #[inline(always)]
+    pub fn is_persistent(&self) -> bool {
+        self.delivery_mode == Some(2)
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ContentHeader<'a> {
     pub body_size: u64,

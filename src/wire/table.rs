@@ -10,6 +10,8 @@ use super::{
 
 /// How deep tables and arrays may nest, the outermost table included.
 pub const MAX_NESTING: usize = 64;
+/// Entries of up to this size in all can be added to a copy without moving it.
+const ROOM_TO_ADD: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Value<'a> {
@@ -46,6 +48,10 @@ impl<'a> Value<'a> {
             Self::I64(n) => n,
             _ => return None,
         })
+    }
+
+    pub fn as_str(&self) -> Option<&'a [u8]> {
+        if let Self::Str(text) = self { Some(text) } else { None }
     }
 
     /// The type's name in RabbitMQ's error texts.
@@ -265,6 +271,28 @@ impl<'a> Table<'a> {
         self.entries().find(|entry| entry.name() == key.as_bytes()).map(Entry::value)
     }
 
+    /// Whether a name may have this byte. It is much faster than a look at the entries.
+    #[inline(always)]
+    pub fn may_name(self, byte: u8) -> bool {
+        memchr::memchr(byte, self.0).is_some()
+    }
+
+    /// The members of an array; none if the key is missing or of another type.
+    pub fn members(self, key: &str) -> impl Iterator<Item = Value<'a>> + use<'a> {
+        match self.get(key) {
+            Some(Value::Array(array)) => array.iter(),
+            _ => Array(&[]).iter(),
+        }
+    }
+
+    /// An owned copy that lacks some names.
+    pub fn without(self, is_unwanted: impl Fn(&[u8]) -> bool) -> TableBuf {
+        let mut kept = Vec::with_capacity(self.0.len() + ROOM_TO_ADD);
+        let wanted = self.entries().filter(|entry| !is_unwanted(entry.name()));
+        wanted.for_each(|entry| kept.extend_from_slice(entry.encoded()));
+        TableBuf(kept)
+    }
+
     /// An owned copy with its entries in key order, so that equal tables have equal bytes.
     pub fn to_sorted(self) -> TableBuf {
         let mut entries: Vec<_> = self.iter().collect();
@@ -318,12 +346,35 @@ impl TableBuf {
     }
 }
 
+impl<'a, K: AsRef<[u8]>> Extend<(K, Value<'a>)> for TableBuf {
+    fn extend<I: IntoIterator<Item = (K, Value<'a>)>>(&mut self, entries: I) {
+        for (name, value) in entries {
+            Entry::encode(name.as_ref(), value, &mut self.0);
+        }
+    }
+}
+
 impl<'a, K: AsRef<[u8]>> FromIterator<(K, Value<'a>)> for TableBuf {
     fn from_iter<I: IntoIterator<Item = (K, Value<'a>)>>(entries: I) -> Self {
-        let mut encoded = Vec::new();
-        for (name, value) in entries {
-            Entry::encode(name.as_ref(), value, &mut encoded);
-        }
+        let mut table = Self::default();
+        table.extend(entries);
+        table
+    }
+}
+
+/// An owned array.
+pub struct ArrayBuf(Vec<u8>);
+
+impl ArrayBuf {
+    pub fn as_value(&self) -> Value<'_> {
+        Value::Array(Array(&self.0))
+    }
+}
+
+impl<'a> FromIterator<Value<'a>> for ArrayBuf {
+    fn from_iter<I: IntoIterator<Item = Value<'a>>>(values: I) -> Self {
+        let mut encoded = Vec::with_capacity(ROOM_TO_ADD);
+        values.into_iter().for_each(|value| value.encode(&mut encoded));
         Self(encoded)
     }
 }

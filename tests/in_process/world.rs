@@ -138,7 +138,7 @@ impl<S: Schedule> World<S> {
             return false;
         }
         match self.schedule.choose(&possible) {
-            Some(Move::Turn(shard)) => self.shards[shard].turn(&|| self.now),
+            Some(Move::Turn(shard)) => _ = self.shards[shard].turn(&|| self.now),
             Some(Move::Work(at)) => {
                 self.workers[at].1 = false;
                 self.work(at, |worker| worker.work());

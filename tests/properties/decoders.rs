@@ -5,7 +5,7 @@ use leveret::{
     connection::limits::FRAME_MIN,
     wire::{
         ContentHeader, Frame, FrameKind, Message, Method, MethodId, Properties, Scan, SingleAcks,
-        Table, TableBuf,
+        Table, TableBuf, Verdict,
     },
 };
 use proptest::{collection, prelude::*};
@@ -87,8 +87,19 @@ fn check_message(bytes: &[u8]) {
 
 fn check_single_acks(bytes: &[u8]) {
     let Some(acks) = SingleAcks::scan(bytes) else { return };
-    let channel = leveret::wire::frame::channel(bytes);
-    assert_eq!(bytes[..acks.size], single_acks(channel, acks.first_tag..=acks.last_tag));
+    let decoded = client::frames(&bytes[..acks.size]).map(|frame| {
+        let frame = whole_frame(frame);
+        assert_eq!(frame.channel, leveret::wire::frame::channel(bytes));
+        match Method::decode(frame.payload).unwrap() {
+            Method::BasicAck { delivery_tag, multiple: false } => (delivery_tag, Verdict::Ack),
+            Method::BasicReject { delivery_tag, requeue }
+            | Method::BasicNack { delivery_tag, multiple: false, requeue } => {
+                (delivery_tag, if requeue { Verdict::Requeue } else { Verdict::Discard })
+            }
+            other => panic!("{other:?} is no single ack"),
+        }
+    });
+    assert!(decoded.eq((acks.first_tag..=acks.last_tag).map(|tag| (tag, acks.verdict))));
 }
 
 fn single_acks(channel: u16, tags: impl Iterator<Item = u64>) -> Vec<u8> {

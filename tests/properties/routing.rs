@@ -113,7 +113,7 @@ fn check(kind: ExchangeKind, steps: Vec<Step>, matches: impl Fn(&Terms, &Terms) 
     for step in steps {
         match step {
             Step::Bind(terms, to) => {
-                router.bind(terms.key().as_bytes(), terms.table().as_table(), to);
+                router.bind(terms.key().as_bytes(), terms.table().as_table(), to, b"");
                 bindings.push((terms, to));
             }
             Step::Unbind(_) if bindings.is_empty() => {}

@@ -1,8 +1,9 @@
 //! Who gets a connection, and when the clock ends one.
 
 use leveret::{
-    connection::limits::{CLOSE_TIMEOUT, HANDSHAKE_TIMEOUT, SECOND},
+    connection::limits::{CLOSE_TIMEOUT, HANDSHAKE_TIMEOUT},
     queue::Nanos,
+    queue::SECOND,
     wire::{Method, PROTOCOL_HEADER, ReplyCode, frame},
 };
 use rand::prelude::*;

@@ -104,7 +104,7 @@ impl Channel {
         self.requeue_all(cx);
         for (source, taken) in std::mem::take(&mut self.undelivered) {
             let count = taken.run.count;
-            cx.env.broker.send(source.queue, Request::Requeue(taken));
+            cx.env.broker.send(source.queue, Request::Restore(taken));
             self.free_places(source, count, cx.env);
         }
     }

@@ -1,18 +1,30 @@
-//! Receiving messages: consume, cancel, get, prefetch and the deliveries themselves.
-
-use std::sync::Arc;
+//! Asking for messages: consume, cancel and get.
 
 use super::{
-    Answer, Awaits, Channel, State, queue_resource, subscriptions::Subscription, unacked::Source,
+    Answer, Awaits, Channel, State, queue_resource, reply_to, subscriptions::Subscription,
+    unacked::Source,
 };
 use crate::{
-    connection::{Broker, Env, link::Cx, output::DeliverPrefix},
-    queue::{Call, ChannelPrefetch, Reply, Request, SubscriptionKey, Taken, Terms},
+    connection::{Broker, Outcome, limits::ACK_TIMEOUT_MILLIS, link::Cx, output::DeliverPrefix},
+    queue::{Call, Kind, Reply, Settings, SubscriptionKey, Terms, ack_timeout_millis},
     routing::QueueId,
-    wire::{Message, Method, Name, ReplyCode, Result, Text},
+    wire::{Method, Name, ReplyCode, Resource, Result, Table, Text},
 };
 
+/// What a `basic.consume` asks for.
+#[derive(Default)]
+pub(super) struct Wish {
+    tag: Name,
+    no_ack: bool,
+    exclusive: bool,
+    priority: i32,
+    ack_timeout_millis: Option<u32>,
+}
+
 pub(super) enum Step {
+    AddReplyQueue {
+        tag: Name,
+    },
     Consume {
         key: SubscriptionKey,
         name: Name,
@@ -26,7 +38,7 @@ pub(super) enum Step {
         tag: Name,
     },
     Get {
-        queue: QueueId,
+        source: Source,
         name: Name,
         no_ack: bool,
     },
@@ -39,8 +51,33 @@ impl Channel {
         cx: &mut Cx<impl Broker>,
     ) -> Result<()> {
         let (no_wait, step) = match *method {
-            Method::BasicConsume { queue, consumer_tag, no_ack, exclusive, no_wait, .. } => {
-                (no_wait, self.consume(queue, consumer_tag, no_ack, exclusive, cx)?)
+            Method::BasicConsume {
+                queue,
+                consumer_tag,
+                no_ack,
+                exclusive,
+                no_wait,
+                arguments,
+                ..
+            } => {
+                let tag = self.new_tag(consumer_tag)?;
+                if queue == reply_to::PSEUDO_QUEUE {
+                    self.add_reply_queue(no_ack, cx)?;
+                    (no_wait, Step::AddReplyQueue { tag })
+                } else {
+                    let (queue, name) = self.existing_queue(queue, cx)?;
+                    if arguments.get("x-stream-offset").is_some() {
+                        return Err(ReplyCode::PreconditionFailed.because(format_args!(
+                            "invalid arg 'x-stream-offset' for {} of queue type {}",
+                            queue_resource(&name, cx),
+                            cx.env.broker.settings(queue).kind.name()
+                        )));
+                    }
+                    let priority = priority(arguments, queue_resource(&name, cx))?;
+                    let ack_timeout_millis = ack_timeout_millis(arguments);
+                    let wish = Wish { tag, no_ack, exclusive, priority, ack_timeout_millis };
+                    (no_wait, Step::Consume { key: self.consume(queue, &name, wish, cx)?, name })
+                }
             }
             Method::BasicCancel { consumer_tag, no_wait } => {
                 let Some(key) = self.subscriptions.find(consumer_tag) else {
@@ -52,8 +89,18 @@ impl Channel {
             }
             Method::BasicGet { queue, no_ack } => {
                 let (queue, name) = self.existing_queue(queue, cx)?;
+                let settings = cx.env.broker.settings(queue);
+                if settings.kind == Kind::Quorum && settings.has_single_consumer {
+                    return Err(ReplyCode::ResourceLocked.because(format_args!(
+                        "cannot obtain access to locked {}. basic.get operations are not \
+                         supported by quorum queues with single active consumer",
+                        queue_resource(&name, cx)
+                    )));
+                }
+                let ack_timeout_millis = default_ack_timeout(settings);
+                let source = Source { queue, consumer: None, ack_timeout_millis };
                 self.call(queue, Call::Get, cx);
-                (false, Step::Get { queue, name, no_ack })
+                (false, Step::Get { source, name, no_ack })
             }
             _ => unreachable!("not a consumer's method"),
         };
@@ -69,6 +116,16 @@ impl Channel {
         cx: &mut Cx<impl Broker>,
     ) -> Result<Option<Awaits>> {
         Ok(match (step, answer) {
+            (
+                Step::AddReplyQueue { tag },
+                Answer::Topology(Ok(Outcome::Queue { id, name, .. })),
+            ) => {
+                let wish = Wish { tag, no_ack: true, exclusive: true, ..Wish::default() };
+                let key = self.consume(id, &name, wish, cx)?;
+                self.subscriptions.reply_address = Some((key, name.clone()));
+                Some(Awaits::Consume(Step::Consume { key, name }))
+            }
+            (Step::AddReplyQueue { .. }, _) => unreachable!("a declare yields its queue"),
             (Step::Consume { key, .. }, Answer::Queue(Reply::Consuming(consumer))) => {
                 self.subscriptions.all[key as usize].consumer = consumer;
                 let consumer_tag = &self.subscriptions.all[key as usize].tag;
@@ -95,8 +152,8 @@ impl Channel {
             (Step::Forget { tag }, _) => {
                 self.finish(no_wait, &Method::BasicCancelOk { consumer_tag: &tag }, cx)
             }
-            (Step::Get { queue, no_ack, .. }, Answer::Queue(Reply::Got { taken, remaining })) => {
-                self.got(queue, taken, remaining, no_ack, cx);
+            (Step::Get { source, no_ack, .. }, Answer::Queue(Reply::Got { taken, remaining })) => {
+                self.got(source, taken, remaining, no_ack, cx);
                 None
             }
             (Step::Get { .. }, Answer::Queue(Reply::Empty)) => {
@@ -107,20 +164,28 @@ impl Channel {
         })
     }
 
-    fn consume(
-        &mut self,
-        name: &[u8],
-        tag: &[u8],
-        no_ack: bool,
-        exclusive: bool,
-        cx: &mut Cx<impl Broker>,
-    ) -> Result<Step> {
+    fn new_tag(&self, tag: &[u8]) -> Result<Name> {
         if self.subscriptions.find(tag).is_some() {
             let reason = format_args!("attempt to reuse consumer tag '{}'", Text(tag));
             return Err(ReplyCode::NotAllowed.because(reason));
         }
-        let (queue, name) = self.existing_queue(name, cx)?;
-        let tag = if tag.is_empty() { Name::random("amq.ctag-") } else { tag.into() };
+        Ok(if tag.is_empty() { Name::random("amq.ctag-") } else { tag.into() })
+    }
+
+    fn consume(
+        &mut self,
+        queue: QueueId,
+        name: &[u8],
+        wish: Wish,
+        cx: &mut Cx<impl Broker>,
+    ) -> Result<SubscriptionKey> {
+        let Wish { tag, no_ack, exclusive, priority, ack_timeout_millis } = wish;
+        let settings = cx.env.broker.settings(queue);
+        let is_quorum = settings.kind == Kind::Quorum;
+        if is_quorum && self.subscriptions.shared.as_ref().is_some_and(|it| it.has_limit()) {
+            let reason = format_args!("{} does not support global qos", queue_resource(name, cx));
+            return Err(ReplyCode::NotImplemented.because(reason));
+        }
         cx.link.consumer_count += 1;
         let (prefix, credit_bytes) =
             (DeliverPrefix::new(self.number, &tag), cx.link.consumer_window());
@@ -131,6 +196,7 @@ impl Channel {
             // The queue's reply brings the real one, before anything else can need it.
             consumer: 0,
             no_ack,
+            ack_timeout_millis: ack_timeout_millis.unwrap_or(default_ack_timeout(settings)),
             is_stopping: false,
             credit_bytes,
             window_bytes: credit_bytes,
@@ -140,13 +206,15 @@ impl Channel {
         let terms = Terms {
             subscription: key,
             no_ack,
-            exclusive,
+            // RabbitMQ's quorum queues ignore it.
+            exclusive: exclusive && !is_quorum,
+            priority,
             prefetch: self.subscriptions.prefetch,
             channel_prefetch: self.subscriptions.shared.clone(),
             credit_bytes: credit_bytes as u32,
         };
         self.call(queue, Call::Consume(terms), cx);
-        Ok(Step::Consume { key, name })
+        Ok(key)
     }
 
     /// Sends a consumer's queue a pause or a cancel.
@@ -189,137 +257,19 @@ impl Channel {
             }
         }
     }
+}
 
-    #[inline]
-    pub(super) fn deliver(
-        &mut self,
-        key: SubscriptionKey,
-        taken: Taken,
-        charged: bool,
-        cx: &mut Cx<impl Broker>,
-    ) {
-        let subscription = &mut self.subscriptions.all[key as usize];
-        let consumer = (!subscription.no_ack).then_some(subscription.consumer);
-        let (source, count) = (Source { queue: subscription.queue, consumer }, taken.run.count);
-        if !charged
-            && consumer.is_some()
-            && let Some(shared) = &self.subscriptions.shared
-        {
-            shared.charge(count);
-        }
-        if matches!(self.state, State::Closing(_)) || cx.link.is_ending {
-            self.undelivered.push((source, taken));
-            return;
-        }
-        subscription.credit_bytes -= taken.run.frames.len() as i64;
-        if !subscription.is_thirsty && subscription.credit_bytes * 4 < subscription.window_bytes * 3
-        {
-            subscription.is_thirsty = true;
-            cx.link.thirsty.push((self.number, key));
-        }
-        let tag = self.next_delivery_tag;
-        cx.link.output.deliveries(&subscription.prefix, tag, taken.redelivered, &taken.run);
-        self.delivered(taken, source, consumer.is_some(), cx);
-    }
+fn default_ack_timeout(settings: &Settings) -> u32 {
+    settings.ack_timeout_millis.unwrap_or(ACK_TIMEOUT_MILLIS)
+}
 
-    fn got(
-        &mut self,
-        queue: QueueId,
-        taken: Taken,
-        remaining: u32,
-        no_ack: bool,
-        cx: &mut Cx<impl Broker>,
-    ) {
-        let message = Message::first(&taken.run.frames);
-        let publish = message.publish().expect("the message was admitted");
-        let get_ok = Method::BasicGetOk {
-            delivery_tag: self.next_delivery_tag,
-            redelivered: taken.redelivered,
-            exchange: publish.exchange,
-            routing_key: publish.routing_key,
-            message_count: remaining,
-        };
-        self.reply(&get_ok, cx);
-        cx.link.output.content(self.number, &message, Some(&taken.run.frames));
-        self.delivered(taken, Source { queue, consumer: None }, !no_ack, cx);
-    }
-
-    /// Accounts for messages that are in the output, and keeps them if they await an ack.
-    #[inline]
-    fn delivered(
-        &mut self,
-        taken: Taken,
-        source: Source,
-        awaits_ack: bool,
-        cx: &mut Cx<impl Broker>,
-    ) {
-        let (first_tag, count) = (self.next_delivery_tag, taken.run.count);
-        self.next_delivery_tag += u64::from(count);
-        cx.env.tally.counters.delivered += u64::from(count);
-        cx.env.tally.delivered.add(taken.run.published_at, count);
-        if awaits_ack {
-            self.unacked.add(first_tag, taken, source, cx.env.now);
-        } else if taken.run.persistent {
-            self.fences.touch(source.queue.shard);
-            cx.env.broker.send(source.queue, Request::Release(taken.positions()));
-        }
-    }
-
-    /// Tops a consumer's credit up to `window`.
-    pub(in crate::connection) fn refill(
-        &mut self,
-        key: SubscriptionKey,
-        window: i64,
-        env: &mut Env<impl Broker>,
-    ) {
-        if let Some(subscription) = self.subscriptions.all.get_mut(key as usize)
-            && std::mem::take(&mut subscription.is_thirsty)
-            && !subscription.is_stopping
-        {
-            let bytes = (window - subscription.credit_bytes).max(0);
-            subscription.credit_bytes += bytes;
-            subscription.window_bytes = window;
-            let credit = Request::Credit { consumer: subscription.consumer, bytes: bytes as u32 };
-            env.broker.send(subscription.queue, credit);
-        }
-    }
-
-    pub(super) fn qos(
-        &mut self,
-        size: u32,
-        count: u16,
-        global: bool,
-        cx: &mut Cx<impl Broker>,
-    ) -> Result<()> {
-        if size != 0 {
-            return Err(
-                ReplyCode::NotImplemented.because(format_args!("prefetch_size!=0 ({size})"))
-            );
-        }
-        if !global {
-            self.subscriptions.prefetch = count;
-        }
-        // As in RabbitMQ, setting the consumers' limit lifts the channel's.
-        let channel_limit = if global { count } else { 0 };
-        match &self.subscriptions.shared {
-            Some(shared) => shared.set_limit(channel_limit),
-            None if channel_limit == 0 => {}
-            None => {
-                let prefetch = Arc::new(ChannelPrefetch::new(self.unacked.held_by_consumers()));
-                prefetch.set_limit(channel_limit);
-                for (_, &Subscription { queue, consumer, .. }) in &self.subscriptions.all {
-                    cx.env.send_in_order(
-                        queue,
-                        Request::Share { consumer, prefetch: prefetch.clone() },
-                    );
-                    self.fences.touch(queue.shard);
-                }
-                self.subscriptions.shared = Some(prefetch);
-                self.reply_after_fence(Method::BasicQosOk, cx);
-                return Ok(());
-            }
-        }
-        self.reply(&Method::BasicQosOk, cx);
-        Ok(())
-    }
+fn priority(arguments: Table<'_>, queue: Resource<'_>) -> Result<i32> {
+    let Some(value) = arguments.get("x-priority") else { return Ok(0) };
+    let number = value.as_integer().ok_or_else(|| {
+        ReplyCode::PreconditionFailed.because(format_args!(
+            "invalid arg 'x-priority' for {queue}: \"expected integer, got {}\"",
+            value.type_name()
+        ))
+    })?;
+    Ok(number.clamp(i32::MIN.into(), i32::MAX.into()) as i32)
 }

@@ -1,6 +1,6 @@
 //! The methods that declare, bind, purge and delete.
 
-use super::{Answer, Awaits, Channel, Purpose, queue_resource};
+use super::{Answer, Awaits, Channel, Purpose, queue_resource, reply_to};
 use crate::{
     connection::{Broker, Change, Outcome, link::Cx},
     queue::{Call, Refusal, Reply},
@@ -60,6 +60,11 @@ impl Channel {
                 let (queue, routing_key) = &self.binding_names(queue, routing_key)?;
                 let unbind = Method::QueueUnbind { queue, exchange, routing_key, arguments };
                 (false, self.change(&unbind, Method::QueueUnbindOk, cx))
+            }
+            Method::QueueDeclare { queue, no_wait, .. } if reply_to::is_probe(queue, cx)? => {
+                let ok = Method::QueueDeclareOk { queue, message_count: 0, consumer_count: 1 };
+                self.finish(no_wait, &ok, cx);
+                return Ok(());
             }
             Method::QueueDeclare { exclusive, no_wait, .. } => {
                 cx.link.has_exclusive_queues |= exclusive;

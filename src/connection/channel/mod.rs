@@ -3,15 +3,20 @@
 
 mod assembly;
 mod close;
+mod confirm;
 mod consume;
 mod declare;
+mod deliver;
+mod prefetch;
 mod publish;
+mod reply_to;
 mod settle;
 mod subscriptions;
 mod transaction;
 mod unacked;
 
 use bytes::{Buf, BytesMut};
+use rangemap::RangeSet;
 
 use super::{
     Broker, Env, Event, Outcome, Patience,
@@ -25,7 +30,7 @@ use crate::{
 };
 use assembly::Assembly;
 use close::Closing;
-use publish::Confirms;
+use confirm::Confirms;
 use subscriptions::Subscriptions;
 use transaction::Transaction;
 use unacked::{Source, Unacked};
@@ -40,6 +45,8 @@ pub(super) struct Channel {
     fences: Fences<Purpose>,
     /// Whether the next fence has to wait for a sync.
     needs_sync: bool,
+    /// The numbers of publishes that a queue has refused, until the client is told.
+    refused: RangeSet<u64>,
     subscriptions: Subscriptions,
     /// Consumers whose queue has gone, of which the client is yet to be told.
     dropped_tags: Vec<Name>,
@@ -83,6 +90,7 @@ struct Pending {
 enum Awaits {
     /// Nothing but the completion of a change or a fence.
     Completion(Method<'static>),
+    Commit,
     Declare(declare::Step),
     Consume(consume::Step),
 }
@@ -104,6 +112,7 @@ impl Channel {
             assembly: None,
             fences: Fences::default(),
             needs_sync: false,
+            refused: RangeSet::new(),
             subscriptions: Subscriptions::default(),
             dropped_tags: Vec::new(),
             unacked: Unacked::default(),
@@ -135,7 +144,9 @@ impl Channel {
             let id = MethodId::of(&input[frame::HEADER_LEN..]);
             let streamed = match id {
                 MethodId::BASIC_PUBLISH => self.publish_stream(input, cx),
-                MethodId::BASIC_ACK => self.ack_stream(input, cx),
+                MethodId::BASIC_ACK | MethodId::BASIC_REJECT | MethodId::BASIC_NACK => {
+                    self.ack_stream(input, cx)
+                }
                 _ => Ok(None),
             };
             match streamed.during(id) {
@@ -182,6 +193,7 @@ impl Channel {
             Event::Queue(Notice::Starved(key)) => self.subscriptions.starved(key),
             Event::Queue(Notice::Resumed) => self.subscriptions.resumed(),
             Event::Queue(Notice::Dropped(key)) => self.dropped(key, cx),
+            Event::Queue(Notice::Refused(numbers)) => self.refused.insert(numbers),
             Event::Queue(Notice::Reply(reply)) => self.proceed(Answer::Queue(reply), cx),
             Event::Changed(outcome) => self.proceed(Answer::Topology(outcome), cx),
             Event::FencePassed(serial) => {
@@ -265,6 +277,7 @@ impl Channel {
         let next = match (awaits, answer) {
             (_, Answer::Topology(Err(error))) => Err(error),
             (Awaits::Completion(ok), _) => Ok(self.finish(no_wait, &ok, cx)),
+            (Awaits::Commit, _) => self.finish_commit(cx).map(|()| None),
             (Awaits::Declare(step), answer) => {
                 self.continue_declare_method(step, answer, no_wait, cx)
             }

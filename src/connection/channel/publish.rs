@@ -1,47 +1,30 @@
 //! Publishing: checks and routes messages where they were read, and hands them to their queues
-//! in streaks of neighbours that share a route. Also publisher confirms.
+//! in streaks of neighbours that share a route.
 
-use bytes::{Buf, BytesMut};
+use bytes::BytesMut;
 
-use super::{Channel, Intake, Mode, Purpose};
+use super::{Channel, Intake, Mode, reply_to};
 use crate::{
-    connection::{Broker, limits::READ_BUFFER_BYTES, link::Cx},
-    queue::{STAYING_WASTE, Span},
+    connection::{Broker, env::Streak, link::Cx},
+    queue::{Marks, Sender},
+    routing::{BCC, Envelope},
     wire::{
         ContentHeader, Frame, Message, Method, MethodId, ReplyCode, Result, Scan, Text, frame,
         same_bytes,
     },
 };
 
-const PERSISTENT: u8 = 2;
-/// A streak of this size stays in the read buffer, which it then keeps alive.
-const KEEP_IN_PLACE_BYTES: usize = READ_BUFFER_BYTES / STAYING_WASTE;
-/// Up to this many bytes, over all its queues, a streak is cheaper to stage than to share.
-const STAGE_BYTES: usize = 4096;
-/// What telling one queue of a shared run costs in credit.
-const SHARE_COST_BYTES: usize = 128;
-
-/// Publishes are numbered from 1, and each count is the last number in that state.
-#[derive(Default)]
-pub(super) struct Confirms {
-    published: u64,
-    fenced: u64,
-    confirmed: u64,
-}
-
-/// Messages at the front of a buffer that all take the current route.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Streak {
-    pub len: usize,
-    pub count: u32,
-}
-
 /// Where a message goes, compared with the one before it.
 #[derive(PartialEq, Eq)]
 enum Heading {
+    /// And its twins can follow it unexamined.
     Same,
+    /// It has gone back to its publisher, so each twin has to as well.
+    SameAndReturned,
     /// Its route is the second of `Env::routes`.
     Elsewhere,
+    /// It asks for a direct reply, and has to be given the address first.
+    Unaddressed,
 }
 
 impl Channel {
@@ -67,9 +50,13 @@ impl Channel {
                     Scan::Other => break Ok(None),
                 };
             let (heading, twins) = match self.admit(&message, &input[last_method], cx) {
+                Ok((Heading::Unaddressed, _)) => {
+                    self.hand_over(streak, input, cx)?;
+                    return self.publish_requests(input, cx).map(|()| Some(Intake::Took));
+                }
                 // In a stream that keeps changing its route, looking for twins would be wasted.
-                Ok((Heading::Same, true)) => (Heading::Same, twins(&message, rest)),
-                Ok((heading, _)) => (heading, Streak { len: message.size(), count: 1 }),
+                Ok((Heading::Same, first)) => (Heading::Same, twins(&message, first, rest)),
+                Ok(alone) => alone,
                 Err(error) => break Err(error),
             };
             let method_len = message.method_payload().len();
@@ -77,11 +64,11 @@ impl Channel {
                 if let Err(error) = self.hand_over(std::mem::take(&mut streak), input, cx) {
                     break Err(error);
                 }
-                std::mem::swap(&mut cx.env.routes.0, &mut cx.env.routes.1);
+                cx.env.turn_to_next_route();
             }
             last_method =
                 streak.len + frame::HEADER_LEN..streak.len + frame::HEADER_LEN + method_len;
-            streak = Streak { len: streak.len + twins.len, count: streak.count + twins.count };
+            streak = streak.and(twins);
             if !cx.link.credit.can_publish() {
                 break Ok(None);
             }
@@ -97,22 +84,41 @@ impl Channel {
             self.assembly = Some(assembly);
             return Ok(());
         }
-        let frames = &mut assembly.frames;
-        if self.admit(&Message::first(frames), &[], cx)?.0 == Heading::Elsewhere {
-            std::mem::swap(&mut cx.env.routes.0, &mut cx.env.routes.1);
+        self.publish_whole(&mut assembly.frames, cx)
+    }
+
+    /// Takes all of `frames`, which are whole messages.
+    pub(super) fn publish_whole(
+        &mut self,
+        frames: &mut BytesMut,
+        cx: &mut Cx<impl Broker>,
+    ) -> Result<()> {
+        while !frames.is_empty() {
+            let message = Message::first(frames);
+            let (heading, streak) = self.admit(&message, &[], cx)?;
+            if heading == Heading::Unaddressed {
+                let mut addressed = Vec::new();
+                self.put_request(&message, message.properties(), &mut addressed)?;
+                *frames = bytes::Bytes::from(addressed).into();
+                continue;
+            }
+            if heading == Heading::Elsewhere {
+                cx.env.turn_to_next_route();
+            }
+            self.hand_over(streak, frames, cx)?;
         }
-        self.hand_over(Streak { len: frames.len(), count: 1 }, frames, cx)
+        Ok(())
     }
 
     /// Checks and routes a message that follows one with `last_method`, and returns it to the
-    /// publisher if it must be. Also says whether its twins can follow it unexamined.
+    /// publisher if it must be.
     #[inline(always)]
     fn admit(
         &mut self,
         message: &Message<'_>,
         last_method: &[u8],
         cx: &mut Cx<impl Broker>,
-    ) -> Result<(Heading, bool)> {
+    ) -> Result<(Heading, Streak)> {
         let (publish, client) = (message.publish()?, &cx.link.client);
         let properties = ContentHeader::decode(message.header_payload())?.properties;
         if publish.immediate {
@@ -127,27 +133,42 @@ impl Channel {
                 Text(&client.user)
             )));
         }
+        let streak = Streak { len: message.size(), count: 1, marks: Marks::of(&properties)? };
+        if reply_to::is_asked_for(&properties) {
+            return Ok((Heading::Unaddressed, streak));
+        }
         let (current, next) = &mut cx.env.routes;
-        let mut heading = Heading::Same;
-        next.persistent = properties.delivery_mode == Some(PERSISTENT);
+        let (mut heading, has_copies) = (Heading::Same, streak.marks.contains(Marks::COPIED));
+        next.persistent = properties.is_persistent();
         let is_alike = next.persistent == current.persistent;
-        if !is_alike || current.read_headers || !same_bytes(message.method_payload(), last_method) {
-            cx.env.broker.route(client, &publish, properties.headers.unwrap_or_default(), next)?;
+        if (!is_alike | current.is_by_content | has_copies)
+            || !same_bytes(message.method_payload(), last_method)
+        {
+            let envelope = Envelope {
+                exchange: publish.exchange,
+                routing_key: publish.routing_key,
+                headers: properties.headers.unwrap_or_default(),
+                has_copies,
+                content_header: message.header_payload(),
+            };
+            cx.env.broker.route(client, &envelope, next)?;
             if is_alike && next.queues == current.queues {
-                current.read_headers = next.read_headers;
+                (current.is_by_content, current.may_refuse) = (next.is_by_content, next.may_refuse);
             } else {
                 heading = Heading::Elsewhere;
             }
         }
         let route = if heading == Heading::Same { current } else { next };
-        let must_return = publish.mandatory && route.queues.is_empty();
-        if must_return {
+        if publish.mandatory && route.queues.is_empty() && !reply_to::is_reply(&publish) {
             match &mut self.mode {
                 Mode::Transaction(transaction) => transaction.add_return(message),
                 _ => self.give_back(message, cx),
             }
+            if heading == Heading::Same {
+                heading = Heading::SameAndReturned;
+            }
         }
-        Ok((heading, !must_return))
+        Ok((heading, streak))
     }
 
     pub(super) fn give_back(&self, message: &Message<'_>, cx: &mut Cx<impl Broker>) {
@@ -159,7 +180,13 @@ impl Channel {
             routing_key: publish.routing_key,
         };
         self.reply(&method, cx);
-        cx.link.output.content(self.number, message, None);
+        if message.headers().get(BCC).is_some() {
+            let mut shown = Vec::new();
+            message.put_with_header(BCC, None, &mut shown);
+            cx.link.output.content(self.number, &Message::first(&shown), None);
+        } else {
+            cx.link.output.content(self.number, message, None);
+        }
         cx.env.tally.counters.returned += 1;
     }
 
@@ -174,106 +201,56 @@ impl Channel {
         if streak.count == 0 {
             return Ok(());
         }
-        match &mut self.mode {
-            Mode::Plain => {}
+        let first_number = match &mut self.mode {
+            Mode::Plain => None,
             Mode::Confirm(confirms) => {
-                if confirms.published == confirms.fenced {
+                if confirms.are_all_fenced() {
                     cx.link.unconfirmed.push(self.number);
                 }
-                confirms.published += u64::from(streak.count);
+                Some(confirms.number(streak.count))
             }
             Mode::Transaction(transaction) => {
                 return transaction.add_publishes(streak, input, &cx.env.routes.0);
             }
-        }
-        self.enqueue(streak, input, cx);
+        };
+        self.enqueue(streak, first_number, input, cx);
         Ok(())
     }
 
-    /// Moves a streak from the front of `input` to the queues on the current route.
+    /// Moves a streak from the front of `input` to the queues on the current route. If it is
+    /// numbered, the channel hears of what they refuse.
     #[inline(always)]
     pub(super) fn enqueue(
         &mut self,
         streak: Streak,
+        first_number: Option<u64>,
         input: &mut BytesMut,
         cx: &mut Cx<impl Broker>,
     ) {
-        let (Streak { len, count }, env) = (streak, &mut *cx.env);
-        let queues = &env.routes.0.queues;
-        for queue in queues {
+        let (route, counters) = (&cx.env.routes.0, &mut cx.env.tally.counters);
+        for queue in &route.queues {
             self.fences.touch(queue.shard);
             cx.link.credit.touch(queue.shard);
-        }
-        if env.routes.0.persistent && queues.iter().any(|queue| queue.durable) {
-            (self.needs_sync, cx.link.credit.is_persistent) = (true, true);
-        }
-        env.tally.counters.published += u64::from(count);
-        let copies_len = len * queues.len();
-        if queues.is_empty() {
-            env.tally.counters.unroutable += u64::from(count);
-            input.advance(len);
-        } else if copies_len <= STAGE_BYTES && (input.len() > len || env.has_staged()) {
-            cx.link.credit.spend(copies_len);
-            env.stage(&input[..len], count);
-            input.advance(len);
-        } else {
-            cx.link.credit.spend(len + queues.len() * SHARE_COST_BYTES);
-            env.share(take_span(input, len), count);
-        }
-    }
-
-    pub(super) fn select_confirms(
-        &mut self,
-        no_wait: bool,
-        cx: &mut Cx<impl Broker>,
-    ) -> Result<()> {
-        match self.mode {
-            Mode::Plain => self.mode = Mode::Confirm(Confirms::default()),
-            Mode::Confirm(_) => {}
-            Mode::Transaction(_) => {
-                let reason = "cannot switch from tx to confirm mode";
-                return Err(ReplyCode::PreconditionFailed.because(reason));
+            if queue.stores(route.persistent) {
+                (self.needs_sync, cx.link.credit.is_persistent) = (true, true);
             }
         }
-        self.finish(no_wait, &Method::ConfirmSelectOk, cx);
-        Ok(())
-    }
-
-    /// Raises one fence for all the publishes since the last.
-    pub(in crate::connection) fn fence_confirms(&mut self, cx: &mut Cx<impl Broker>) {
-        if let Mode::Confirm(confirms) = &mut self.mode
-            && confirms.fenced < confirms.published
-        {
-            confirms.fenced = confirms.published;
-            let purpose = Purpose::Confirm(confirms.published);
-            self.raise_fence(purpose, cx);
+        counters.published += u64::from(streak.count);
+        if route.queues.is_empty() {
+            counters.unroutable += u64::from(streak.count);
         }
-    }
-
-    pub(super) fn confirm(&mut self, through: u64, cx: &mut Cx<impl Broker>) {
-        let Mode::Confirm(confirms) = &mut self.mode else { unreachable!("confirm mode is final") };
-        let count = through - std::mem::replace(&mut confirms.confirmed, through);
-        cx.env.tally.counters.confirmed += count;
-        self.reply(&Method::BasicAck { delivery_tag: through, multiple: count > 1 }, cx);
+        let id = cx.link.channel_id(self.number);
+        let sender = first_number.map(|first_number| Sender::Channel { id, first_number });
+        cx.link.credit.spend(cx.env.enqueue(streak, input, sender));
     }
 }
 
 /// `first`, which starts `input`, and the messages after it that differ only in their bodies.
 #[inline(always)]
-fn twins(first: &Message<'_>, input: &[u8]) -> Streak {
-    let mut streak = Streak { len: first.size(), count: 1 };
+fn twins(first: &Message<'_>, alone: Streak, input: &[u8]) -> Streak {
+    let mut streak = alone;
     while first.has_twin_at(&input[streak.len..]) {
-        streak = Streak { len: streak.len + first.size(), count: streak.count + 1 };
+        streak = streak.and(alone);
     }
     streak
-}
-
-#[inline]
-fn take_span(input: &mut BytesMut, len: usize) -> Span {
-    if len >= KEEP_IN_PLACE_BYTES {
-        return input.split_to(len).freeze().into();
-    }
-    let span = Span::copy_of(&input[..len]);
-    input.advance(len);
-    span
 }

@@ -3,24 +3,20 @@
 use bytes::{Buf, BytesMut};
 
 use super::{
-    Channel, Intake, Mode,
+    Channel, Intake, Mode, State,
     unacked::{Claim, Source},
 };
 use crate::{
-    connection::{Broker, Env, link::Cx},
-    queue::Request,
-    wire::{Error, Method, ReplyCode, Result, SingleAcks},
+    connection::{
+        Broker, Env,
+        link::{Cx, Farewell},
+    },
+    queue::{NEVER, Nanos, Request},
+    wire::{Error, Method, ReplyCode, Result, SingleAcks, Verdict},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Verdict {
-    Ack,
-    Discard,
-    Requeue,
-}
-
 impl Channel {
-    /// Takes a series of single acks for consecutive tags as one range.
+    /// Takes a series of single acks or rejections for consecutive tags as one range.
     #[inline]
     pub(super) fn ack_stream(
         &mut self,
@@ -29,7 +25,7 @@ impl Channel {
     ) -> Result<Option<Intake>> {
         let Some(acks) = SingleAcks::scan(input) else { return Ok(None) };
         input.advance(acks.size);
-        self.judge_each(acks.first_tag, acks.last_tag, Verdict::Ack, cx)?;
+        self.judge_each(acks.first_tag, acks.last_tag, acks.verdict, cx)?;
         Ok(Some(Intake::Took))
     }
 
@@ -76,6 +72,22 @@ impl Channel {
         }
     }
 
+    /// Closes the channel if it has kept a delivery for too long. Returns when to check again.
+    pub(in crate::connection) fn check_ack_timeout(&mut self, cx: &mut Cx<impl Broker>) -> Nanos {
+        let Some((due, millis)) = self.unacked.first_timeout() else { return NEVER };
+        if cx.env.now < due || !matches!(self.state, State::Ready) {
+            return due;
+        }
+        let error = ReplyCode::PreconditionFailed.because(format_args!(
+            "delivery acknowledgement on channel {} timed out. Timeout value used: {millis} ms. \
+             This timeout value can be configured, see consumers doc guide to learn more",
+            self.number
+        ));
+        tracing::warn!(user = ?cx.link.client.user, "closing channel: {error}");
+        self.close(Farewell::Close(error.into()), cx);
+        NEVER
+    }
+
     /// Judges the tags from `tag` to `last`, every one of which must be open.
     #[inline]
     fn judge_each(
@@ -104,9 +116,10 @@ impl Channel {
     #[inline]
     pub(super) fn settle(&mut self, claim: Claim, verdict: Verdict, cx: &mut Cx<impl Broker>) {
         let (count, env) = (claim.count(), &mut *cx.env);
-        if verdict == Verdict::Requeue {
-            self.unacked
-                .copies(claim, |queue, taken| env.broker.send(queue, Request::Requeue(taken)));
+        if verdict != Verdict::Ack {
+            let request =
+                if verdict == Verdict::Requeue { Request::Requeue } else { Request::Reject };
+            self.unacked.copies(claim, |queue, taken| env.broker.send(queue, request(taken)));
         } else if self.unacked.is_persistent(claim) {
             self.unacked.positions(claim, |queue, it| env.broker.send(queue, Request::Release(it)));
         }

@@ -20,6 +20,7 @@ pub(super) struct Subscription {
     pub queue: QueueId,
     pub consumer: ConsumerKey,
     pub no_ack: bool,
+    pub ack_timeout_millis: u32,
     /// Once the queue has been told to stop, it may forget `consumer` and is sent nothing more.
     pub is_stopping: bool,
     /// What the queue may still send, counting what is on its way.
@@ -36,6 +37,8 @@ pub(super) struct Subscription {
 pub(super) struct Subscriptions {
     pub all: Slab<Subscription>,
     by_tag: HashMap<Name, SubscriptionKey>,
+    /// The consumer of direct replies, and the name of its queue.
+    pub reply_address: Option<(SubscriptionKey, Name)>,
     /// The limit for consumers that start from now on; 0 is none.
     pub prefetch: u16,
     /// Exists from the first channel-wide limit on.
@@ -67,6 +70,7 @@ impl Subscriptions {
             self.starved.retain(|&key| self.all.contains(key as usize) && seen.insert(key));
         }
         self.resuming.take_if(|resuming| *resuming == key);
+        self.reply_address.take_if(|(replies, _)| *replies == key);
         Some(subscription)
     }
 

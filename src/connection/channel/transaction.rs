@@ -2,19 +2,26 @@
 
 use bytes::{Buf, BytesMut};
 
-use super::{Channel, Mode, publish::Streak, settle::Verdict, unacked::Claim};
+use super::{Awaits, Channel, Mode, Purpose, unacked::Claim};
 use crate::{
-    connection::{Broker, Route, limits::MAX_TRANSACTION_BYTES, link::Cx},
+    connection::{Broker, Route, env::Streak, limits::MAX_TRANSACTION_BYTES, link::Cx},
     routing::QueueId,
-    wire::{Message, Method, ReplyCode, Result},
+    wire::{Message, Method, ReplyCode, Result, Verdict},
 };
+
+/// A streak with its route. As in RabbitMQ, a message is routed when it is published.
+struct Routed {
+    streak: Streak,
+    queue_count: usize,
+    persistent: bool,
+    may_refuse: bool,
+}
 
 #[derive(Default)]
 pub(super) struct Transaction {
     frames: BytesMut,
-    /// The streaks in `frames`, each with how many of `queues` are its route and whether it is
-    /// persistent. As in RabbitMQ, a message is routed when it is published.
-    streaks: Vec<(Streak, usize, bool)>,
+    /// Those in `frames`, whose routes follow one another in `queues`.
+    streaks: Vec<Routed>,
     queues: Vec<QueueId>,
     /// Mandatory messages without a route.
     returns: Vec<u8>,
@@ -36,8 +43,9 @@ impl Transaction {
         }
         self.frames.extend_from_slice(&input[..streak.len]);
         input.advance(streak.len);
-        self.streaks.push((streak, route.queues.len(), route.persistent));
-        self.queues.extend_from_slice(&route.queues);
+        let &Route { ref queues, persistent, may_refuse, .. } = route;
+        self.streaks.push(Routed { streak, queue_count: queues.len(), persistent, may_refuse });
+        self.queues.extend_from_slice(queues);
         Ok(())
     }
 
@@ -63,20 +71,30 @@ impl Channel {
     pub(super) fn commit(&mut self, cx: &mut Cx<impl Broker>) -> Result<()> {
         let Transaction { frames, streaks, queues, returns, claims } = self.end_transaction()?;
         let (mut frames, mut queues) = (&frames[..], &queues[..]);
-        for (streak, route_len, persistent) in streaks {
-            let route = queues.split_off(..route_len).expect("recorded with the streak");
-            route.clone_into(&mut cx.env.routes.0.queues);
-            cx.env.routes.0.persistent = persistent;
+        for Routed { streak, queue_count, persistent, may_refuse } in streaks {
+            let route = &mut cx.env.routes.0;
+            let own = queues.split_off(..queue_count).expect("recorded with the streak");
+            own.clone_into(&mut route.queues);
+            (route.persistent, route.may_refuse) = (persistent, may_refuse);
             // A copy, or one waiting streak would keep the whole transaction alive.
             let streak_frames = frames.split_off(..streak.len).expect("recorded with the streak");
-            self.enqueue(streak, &mut streak_frames.into(), cx);
+            self.enqueue(streak, Some(0), &mut streak_frames.into(), cx);
         }
         Message::each(&returns).for_each(|message| self.give_back(&message, cx));
         for (claim, verdict) in claims {
             self.needs_sync |= self.unacked.is_persistent(claim);
             self.settle(claim, verdict, cx);
         }
-        self.reply_after_fence(Method::TxCommitOk, cx);
+        self.raise_fence(Purpose::Proceed, cx);
+        self.wait(Method::TxCommit.id(), false, Awaits::Commit);
+        Ok(())
+    }
+
+    pub(super) fn finish_commit(&self, cx: &mut Cx<impl Broker>) -> Result<()> {
+        if !self.refused.is_empty() {
+            return Err(ReplyCode::PreconditionFailed.because("partial tx completion"));
+        }
+        self.reply(&Method::TxCommitOk, cx);
         Ok(())
     }
 

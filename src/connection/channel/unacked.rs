@@ -5,7 +5,7 @@
 use std::{collections::VecDeque, ops::Range};
 
 use crate::{
-    queue::{ConsumerKey, Nanos, PASSING_WASTE, Run, STAYING_WASTE, Span, Taken},
+    queue::{ConsumerKey, MILLISECOND, Nanos, PASSING_WASTE, Run, STAYING_WASTE, Span, Taken},
     routing::QueueId,
 };
 
@@ -18,6 +18,14 @@ const SPARE_ENTRIES: usize = 64;
 pub(super) struct Source {
     pub queue: QueueId,
     pub consumer: Option<ConsumerKey>,
+    pub ack_timeout_millis: u32,
+}
+
+impl Source {
+    #[inline]
+    pub fn timeout_after(&self, delivered_at: Nanos) -> Nanos {
+        delivered_at + Nanos::from(self.ack_timeout_millis) * MILLISECOND
+    }
 }
 
 /// Tags of one entry that the client has named.
@@ -116,6 +124,13 @@ impl Unacked {
     pub fn held_by_consumers(&self) -> u64 {
         let consumed = self.entries.iter().filter(|entry| entry.source.consumer.is_some());
         consumed.map(|entry| u64::from(entry.held.count_ones())).sum()
+    }
+
+    /// When the first of the open tags times out, and after how many milliseconds that is.
+    pub fn first_timeout(&self) -> Option<(Nanos, u32)> {
+        let open = self.entries.iter().filter(|entry| entry.open != 0);
+        open.map(|it| (it.source.timeout_after(it.delivered_at), it.source.ack_timeout_millis))
+            .min()
     }
 
     pub fn is_open(&self, tag: u64) -> bool {

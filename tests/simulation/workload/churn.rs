@@ -51,7 +51,7 @@ fn declare_any_exchange(channel: &mut Channel, dice: &mut Dice) -> &'static str 
     let index = dice.random_range(0..FLEETING_EXCHANGES.len());
     channel.ask(Method::ExchangeDeclare {
         exchange: FLEETING_EXCHANGES[index].as_bytes(),
-        kind: ExchangeKind::ALL[index].name().as_bytes(),
+        kind: ExchangeKind::STANDARD[index].name().as_bytes(),
         passive: false,
         durable: false,
         auto_delete: index.is_multiple_of(2),

@@ -1,0 +1,60 @@
+//! Time to live. As in RabbitMQ, a message expires only once it is the first in its queue.
+
+use super::Contents;
+use crate::{
+    queue::{Host, Marks, NEVER, Nanos, Reason, Run, marks},
+    wire::Message,
+};
+
+impl Contents {
+    /// Drops the first messages while they have expired, or the queue is over its limit.
+    #[inline(never)]
+    pub(super) fn cull(&mut self, host: &mut impl Host) {
+        let now = host.now();
+        while !self.are_fresh && self.front().is_some() {
+            let (count, reason) = match self.count_first(u32::MAX, |expires_at| expires_at <= now) {
+                0 => (self.overflowing(), Reason::Overflow),
+                expired => (expired, Reason::Expired),
+            };
+            if count == 0 || !self.may_forward(host) {
+                return;
+            }
+            let taken = self.take(count);
+            self.bury(taken, reason, host);
+        }
+    }
+
+    /// Of up to `most` messages of the next run, how many at its start have such a deadline.
+    #[inline]
+    pub(super) fn count_first(&self, most: u32, is_chosen: impl Fn(Nanos) -> bool) -> u32 {
+        let run = self.front().expect("there is a next run");
+        if !run.marks.contains(Marks::EXPIRING) {
+            return if is_chosen(self.expires_at(run, None)) { most.min(run.count) } else { 0 };
+        }
+        let messages = run.messages().take(most as usize);
+        messages.take_while(|message| is_chosen(self.expires_at(run, Some(message)))).count() as u32
+    }
+
+    /// When the first message expires. `None` if it has to be read from the disk to tell, or
+    /// because it has expired.
+    #[inline]
+    pub fn first_expiry(&mut self, now: Nanos) -> Option<Nanos> {
+        match self.front() {
+            _ if self.len == 0 || self.is_held => return Some(NEVER),
+            Some(run) => {
+                let first =
+                    run.marks.contains(Marks::EXPIRING).then(|| Message::first(&run.frames));
+                self.first_expires_at = Some(self.expires_at(run, first.as_ref()));
+            }
+            None => drop(self.first_expires_at.take_if(|due| *due <= now)),
+        }
+        self.first_expires_at
+    }
+
+    #[inline]
+    fn expires_at(&self, run: &Run, message: Option<&Message<'_>>) -> Nanos {
+        let own = message.and_then(|it| marks::expiration(it.properties().expiration?).ok());
+        let ttl = own.unwrap_or(NEVER).min(self.settings.message_ttl.unwrap_or(NEVER));
+        run.published_at.saturating_add(ttl)
+    }
+}

@@ -1,0 +1,73 @@
+//! How a queue takes in, or refuses, what is published to it.
+
+use super::{Host, Notice, Overflow, Queue, Reason, Run, Sender, Taken};
+
+impl Queue {
+    /// Without a `sender`, nobody hears of a refusal.
+    #[inline]
+    pub(super) fn publish(&mut self, run: Run, sender: Option<Sender>, host: &mut impl Host) {
+        let run = Run { persistent: self.id().stores(run.persistent), ..run };
+        if let Some(wheel) = &mut self.wheel {
+            wheel.add(&run, &mut self.contents, host);
+        } else if self.contents.is_patient(&run) {
+            self.contents.push(run, host);
+        } else {
+            self.publish_with_care(run, sender, host);
+        }
+    }
+
+    /// What goes straight to a consumer neither counts against a limit nor expires, so a run is
+    /// taken in parts with a deal after each.
+    #[inline(never)]
+    fn publish_with_care(&mut self, run: Run, sender: Option<Sender>, host: &mut impl Host) {
+        let (mut offset, mut rest) = (0, Some(run));
+        while let Some(mut run) = rest.take() {
+            self.deal(host);
+            let fit = self.contents.fit(&run);
+            if matches!(sender, Some(Sender::Insistent))
+                && (fit.is_err() || self.contents.has_lobby())
+            {
+                return self.contents.push_to_lobby(run, host);
+            }
+            let (Ok(count) | Err(count)) = fit;
+            if count < run.count {
+                let first = run.split_to(count);
+                rest = Some(std::mem::replace(&mut run, first));
+            }
+            if fit.is_ok() {
+                self.accept(run, host);
+            } else {
+                self.refuse(run, sender, offset, host);
+            }
+            offset += u64::from(count);
+        }
+    }
+
+    fn accept(&mut self, mut run: Run, host: &mut impl Host) {
+        run.limit_waste(super::PASSING_WASTE);
+        let are_first = self.contents.len() == 0;
+        self.contents.push(run, host);
+        if are_first {
+            self.contents.are_fresh = true;
+            self.deal(host);
+            self.contents.are_fresh = false;
+        }
+    }
+
+    /// `offset` is how many of the sender's messages came before these.
+    fn refuse(&mut self, run: Run, sender: Option<Sender>, offset: u64, host: &mut impl Host) {
+        if let Some(Sender::Channel { id, first_number }) = sender {
+            let first = first_number + offset;
+            host.notify(id, Notice::Refused(first..first + u64::from(run.count)));
+        }
+        if self.contents.settings.overflow == Overflow::RefuseAndDeadLetter {
+            // They were never stored, so they have no position to release.
+            let run = Run { persistent: false, ..run };
+            self.contents.bury(
+                Taken { run, position: 0, redelivered: false },
+                Reason::Overflow,
+                host,
+            );
+        }
+    }
+}
