@@ -10,6 +10,7 @@
 
 mod acknowledgements;
 mod applications;
+mod arguments;
 mod bindings;
 mod channels;
 mod confirms;

@@ -61,13 +61,6 @@ fn missing_and_reserved_queues_are_refused(broker: &Broker) {
     ]);
 }
 
-fn inequivalent(queue: &str, argument: &str, detail: &str) -> String {
-    format!(
-        "channel 406 50.10 PRECONDITION_FAILED - inequivalent arg '{argument}' for queue \
-         '{queue}' in vhost '/': received {detail}"
-    )
-}
-
 fn locked(queue: &str, ids: &str) -> String {
     format!(
         "channel 405 {ids} RESOURCE_LOCKED - cannot obtain exclusive access to locked queue \

@@ -154,6 +154,7 @@ macro_rules! methods {
 
 methods! {
     Connection connection: Start StartOk Tune TuneOk Open OpenOk Close CloseOk Blocked Unblocked;
+    Connection connection: UpdateSecret UpdateSecretOk;
     Channel channel: Open OpenOk Flow FlowOk Close CloseOk;
     Exchange exchange: Declare DeclareOk Delete DeleteOk Bind BindOk Unbind UnbindOk;
     Queue queue: Declare DeclareOk Bind BindOk Unbind UnbindOk Purge PurgeOk Delete DeleteOk;

@@ -2,6 +2,7 @@
 
 mod broker;
 mod client;
+mod features;
 mod frames;
 mod methods;
 mod probes;
@@ -18,7 +19,9 @@ pub use amq_protocol::protocol::{
 };
 pub use amq_protocol::types::{AMQPValue, FieldTable};
 
-pub use self::{broker::*, client::*, frames::*, methods::*, probes::*, program::*, raw::*};
+pub use self::{
+    broker::*, client::*, features::*, frames::*, methods::*, probes::*, program::*, raw::*,
+};
 
 /// The limit on every wait. Only a failing test reaches it.
 pub const PATIENCE: Duration = Duration::from_secs(20);
