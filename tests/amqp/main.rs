@@ -16,6 +16,7 @@ mod channels;
 mod confirms;
 mod connections;
 mod consumers;
+mod dead_letters;
 mod exchanges;
 mod malformed;
 mod messages;
