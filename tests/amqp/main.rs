@@ -18,6 +18,7 @@ mod connections;
 mod consumers;
 mod dead_letters;
 mod exchanges;
+mod expiry;
 mod malformed;
 mod messages;
 mod own;
