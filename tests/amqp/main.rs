@@ -19,6 +19,7 @@ mod consumers;
 mod dead_letters;
 mod exchanges;
 mod expiry;
+mod length_limits;
 mod malformed;
 mod messages;
 mod own;
