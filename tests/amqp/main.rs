@@ -24,6 +24,7 @@ mod malformed;
 mod messages;
 mod own;
 mod prefetch;
+mod priorities;
 mod queues;
 mod routing;
 mod sharding;
