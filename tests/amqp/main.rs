@@ -26,6 +26,7 @@ mod own;
 mod prefetch;
 mod priorities;
 mod queues;
+mod quorum;
 mod routing;
 mod sharding;
 mod support;
