@@ -9,6 +9,7 @@
 //! ```
 
 mod acknowledgements;
+mod addressing;
 mod applications;
 mod arguments;
 mod bindings;
