@@ -16,6 +16,7 @@ mod bindings;
 mod channels;
 mod confirms;
 mod connections;
+mod consistent_hash;
 mod consumers;
 mod dead_letters;
 mod exchanges;
