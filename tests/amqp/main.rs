@@ -29,6 +29,7 @@ mod prefetch;
 mod priorities;
 mod queues;
 mod quorum;
+mod reply_to;
 mod routing;
 mod sharding;
 mod support;
