@@ -9,6 +9,9 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 pub struct Name(Arc<[u8]>);
 
 impl Name {
+    /// How many characters [`Self::random`] adds to the prefix.
+    pub const RANDOM_LEN: usize = 22;
+
     /// A name that the broker chooses, which nobody can guess.
     pub fn random(prefix: &str) -> Self {
         let mut name = prefix.to_owned();

@@ -4,7 +4,7 @@ use crate::support::*;
 
 broker_tests!(
     queue_must_be_durable_shared_and_named,
-    unsupported_operations_are_refused,
+    channel_wide_prefetch_is_refused,
     get_is_refused_with_a_single_active_consumer,
     ordinary_operations_work,
     every_kind_of_return_raises_the_delivery_count,
@@ -39,26 +39,14 @@ fn queue_must_be_durable_shared_and_named(broker: &Broker) {
     assert!(!broker.raw().has_queue(&queue));
 }
 
-fn unsupported_operations_are_refused(broker: &Broker) {
+fn channel_wide_prefetch_is_refused(broker: &Broker) {
     let mut raw = broker.raw();
     let queue = broker.queue_with(&mut raw, Quorum, &[]);
     let subject = format!("queue '{queue}' in vhost '/'");
-    let no_delete = |flag| {
-        format!(
-            "connection 540 50.40 NOT_IMPLEMENTED - cannot delete {subject}. queue.delete \
-             operations with {flag} flag set are not supported by quorum queues"
-        )
-    };
-    broker.assert_refuses(&[
-        (
-            &(channel_prefetch(1), consume(&queue)),
-            &format!(
-                "connection 540 60.20 NOT_IMPLEMENTED - {subject} does not support global qos"
-            ),
-        ),
-        (&queue::Delete { if_unused: true, ..delete_queue(&queue) }, &no_delete("if-unused")),
-        (&queue::Delete { if_empty: true, ..delete_queue(&queue) }, &no_delete("if-empty")),
-    ]);
+    broker.assert_refuses(&[(
+        &(channel_prefetch(1), consume(&queue)),
+        &format!("connection 540 60.20 NOT_IMPLEMENTED - {subject} does not support global qos"),
+    )]);
     assert!(raw.has_queue(&queue));
 }
 

@@ -27,7 +27,7 @@ pub(super) fn is_reply(publish: &Publish<'_>) -> bool {
 }
 
 fn is_address(name: &[u8]) -> bool {
-    name.starts_with(ADDRESS_PREFIX.as_bytes())
+    name.strip_prefix(ADDRESS_PREFIX.as_bytes()).is_some_and(|it| it.len() == Name::RANDOM_LEN)
 }
 
 /// Whether a declare of this name only asks if replies can be had, or if a requester is there.
