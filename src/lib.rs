@@ -1,8 +1,10 @@
 //! Leveret, a shard-per-core AMQP 0-9-1 broker. `docs/architecture.md` is the map.
 //!
 //! Each module imports only from those before it here: [`wire`], [`routing`], [`queue`],
-//! [`connection`], [`topology`], [`store`], [`metrics`], [`shard`], [`http`], [`server`].
+//! [`connection`], [`topology`], [`store`], [`metrics`], [`shard`], [`admin`], [`http`],
+//! [`server`].
 
+pub mod admin;
 pub mod connection;
 pub mod http;
 pub mod metrics;

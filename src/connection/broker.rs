@@ -1,32 +1,25 @@
 //! What a connection needs from the rest of the broker, and what it hears back.
 
+use super::{Access, Client, Origin, Pass, Tunables};
 use crate::{
-    queue::{self, ChannelId, ConnectionId, Request, Settings},
-    routing::{Envelope, QueueId, ShardId, VhostId},
+    queue::{self, ChannelId, Request, Settings},
+    routing::{Envelope, ExchangeKey, QueueId, ShardId, VhostId},
     wire::{Method, Name, Result},
 };
 
-/// Who is on a connection. The user and vhost are known once the handshake is over.
-#[derive(Clone, Debug)]
-pub struct Client {
-    pub connection: ConnectionId,
-    pub is_loopback: bool,
-    pub user: Name,
-    pub vhost: VhostId,
-    pub vhost_name: Name,
-}
-
-impl Client {
-    /// The broker itself, when it changes the topology of its own accord.
-    pub fn own(vhost: VhostId, vhost_name: Name) -> Self {
-        let connection = ConnectionId::own(0);
-        Self { connection, is_loopback: true, user: Name::default(), vhost, vhost_name }
-    }
+/// How a client proves who it is.
+#[derive(Clone, Copy)]
+pub enum Credential<'a> {
+    Password(&'a [u8]),
+    /// One that has been verified, and names the user.
+    Certificate,
 }
 
 /// The queues that a message goes to.
 #[derive(Default)]
 pub struct Route {
+    /// Where it was published.
+    pub exchange: ExchangeKey,
     /// Sorted, each once.
     pub queues: Vec<QueueId>,
     /// Whether other properties could have given other queues.
@@ -39,15 +32,30 @@ pub struct Route {
 
 pub trait Broker {
     /// Returns the reason for a refusal, which is for the log and not for the client.
-    fn authenticate(&self, client: &Client, password: &[u8]) -> Result<(), &'static str>;
+    fn authenticate(
+        &self,
+        user: &[u8],
+        credential: Credential<'_>,
+        origin: &Origin,
+    ) -> Result<(), &'static str>;
 
-    fn find_vhost(&self, name: &[u8]) -> Option<VhostId>;
+    /// Lets a client that has logged in into a vhost, and gives it its rights there.
+    fn enter(&self, client: &mut Client, vhost: &[u8]) -> Result<Pass>;
 
-    /// Fails if the queue is exclusive to another connection.
-    fn find_queue(&self, client: &Client, name: &[u8]) -> Result<Option<QueueId>>;
+    /// Changes whenever a client's rights may have.
+    fn rights_version(&self) -> u64;
 
-    /// Of a queue that has just been found.
-    fn settings(&self, queue: QueueId) -> &Settings;
+    /// Renews a client's rights. Fails if its user or its vhost has gone.
+    fn review(&self, client: &mut Client, pass: &Pass) -> Result<()>;
+
+    fn tunables(&self) -> &Tunables;
+
+    /// Fails if the client lacks the `access`, or the queue is exclusive to another connection.
+    fn find_queue(&self, client: &Client, name: &[u8], access: Access) -> Result<Option<QueueId>>;
+
+    fn queue_name(&self, queue: QueueId) -> Option<&Name>;
+
+    fn settings(&self, queue: QueueId) -> Option<&Settings>;
 
     fn route(&mut self, client: &Client, envelope: &Envelope<'_>, route: &mut Route) -> Result<()>;
 

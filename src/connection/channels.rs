@@ -11,19 +11,26 @@ use super::{
 };
 use crate::{
     queue::{NEVER, SECOND},
-    wire::{Frame, FrameKind, Method, MethodId, ReplyCode, frame},
+    wire::{Frame, FrameKind, Method, MethodId, ReplyCode, Text, frame},
 };
 
 #[derive(Default)]
 pub(super) struct Channels {
     by_number: Vec<Option<Box<Channel>>>,
     len: usize,
-    pub max: u16,
     /// Channels whose parked frames wait for credit, or for the client to read.
     stalled: BTreeSet<u16>,
 }
 
 impl Channels {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Channel> {
+        self.by_number.iter().filter_map(Option::as_deref)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -47,7 +54,7 @@ impl Channels {
         {
             let intake = channel.receive(input, cx);
             channel.resume_starved(cx.env);
-            self.remove_if_closed(number);
+            self.remove_if_closed(number, cx);
             return intake;
         }
         let Some(frame) = Frame::parse(input, cx.link.output.frame_max)? else {
@@ -91,12 +98,12 @@ impl Channels {
         std::mem::take(&mut self.stalled).into_iter().try_for_each(|number| self.resume(number, cx))
     }
 
-    /// Closes those that have kept a delivery for too long, and sets the time of the next check.
-    pub fn check_ack_timeouts(&mut self, cx: &mut Cx<impl Broker>) {
+    /// Closes those that must not go on, and sets the time of the next check.
+    pub fn police(&mut self, cx: &mut Cx<impl Broker>) {
         let channels = self.by_number.iter_mut().flatten();
-        let next = channels.map(|channel| channel.check_ack_timeout(cx)).min().unwrap_or(NEVER);
+        let next = channels.map(|channel| channel.police(cx)).min().unwrap_or(NEVER);
         // A check looks at every unacknowledged message.
-        cx.link.ack_check_at = next.max(cx.env.now + SECOND);
+        cx.link.police_at = next.max(cx.env.now + SECOND);
     }
 
     /// Has every channel close once it has worked through its parked frames.
@@ -123,7 +130,7 @@ impl Channels {
                 channel.parked = parked;
             } else if cx.link.is_ending && channel.is_ready() {
                 channel.abandon(cx);
-                self.remove_if_closed(number);
+                self.remove_if_closed(number, cx);
             }
         }
         result
@@ -135,7 +142,7 @@ impl Channels {
         frames: &mut BytesMut,
         cx: &mut Cx<impl Broker>,
     ) -> Result<(), Fault> {
-        self.remove_if_closed(number);
+        self.remove_if_closed(number, cx);
         while !frames.is_empty() {
             if let Some(channel) = self.get(number) {
                 if !channel.is_ready() {
@@ -155,9 +162,10 @@ impl Channels {
     }
 
     #[inline]
-    fn remove_if_closed(&mut self, number: u16) {
+    fn remove_if_closed(&mut self, number: u16, cx: &mut Cx<impl Broker>) {
         if self.by_number[usize::from(number)].take_if(|channel| channel.is_closed()).is_some() {
             self.len -= 1;
+            cx.env.tally.churn.channels_closed += 1;
         }
     }
 
@@ -171,10 +179,10 @@ impl Channels {
         }
         let id = MethodId::of(frame.payload);
         match Method::decode(frame.payload).during(id)? {
-            Method::ChannelOpen if number > self.max => {
+            Method::ChannelOpen if number > cx.link.profile.channel_max => {
                 let reason = format_args!(
                     "channel number {number} is higher than the negotiated channel_max ({})",
-                    self.max
+                    cx.link.profile.channel_max
                 );
                 return Err(ReplyCode::NotAllowed.because(reason).into());
             }
@@ -183,10 +191,20 @@ impl Channels {
             Method::ChannelCloseOk => return Ok(()),
             _ => return Err(ReplyCode::ChannelError.because(unexpected)).during(id),
         }
+        let (client, pass) = (&cx.link.client, cx.link.pass.as_ref().expect("it is open"));
+        let seat = pass.user_channels.take_seat(client.rights.max_channels).map_err(|limit| {
+            ReplyCode::NotAllowed.because(format_args!(
+                "number of channels opened for user '{}' has reached the maximum allowed user \
+                 limit of ({limit})",
+                Text(&client.user)
+            ))
+        });
+        let channel = Box::new(Channel::new(number, seat.during(id)?));
+        cx.env.tally.churn.channels_opened += 1;
         if self.by_number.len() <= number.into() {
             self.by_number.resize_with(usize::from(number) + 1, || None);
         }
-        self.by_number[usize::from(number)] = Some(Box::new(Channel::new(number)));
+        self.by_number[usize::from(number)] = Some(channel);
         self.len += 1;
         cx.link.output.method(number, &Method::ChannelOpenOk);
         Ok(())

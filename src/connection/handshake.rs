@@ -1,14 +1,12 @@
 //! From `connection.start` to `connection.open-ok`.
 
-use super::{
-    Broker,
-    limits::{CHANNEL_MAX, FRAME_MAX, FRAME_MIN, HEARTBEAT_SECONDS},
-    link::{Cx, Link},
-};
+use std::sync::Arc;
+
+use super::{Broker, Credential, Origin, limits::FRAME_MIN, link::Cx};
 use crate::wire::{LongStr, Method, ReplyCode, Result, Table, TableBuf, Text, Value};
 
 /// The RabbitMQ release whose behaviour we follow. Clients parse this and choose features by it.
-const RABBITMQ_VERSION: &str = "4.2.5";
+pub const RABBITMQ_VERSION: &str = "4.2.5";
 
 const CAPABILITIES: [&str; 9] = [
     "publisher_confirms",
@@ -27,23 +25,17 @@ const CAPABILITIES: [&str; 9] = [
 pub(super) enum Step {
     StartOk,
     TuneOk,
-    Open(Tuning),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Tuning {
-    pub channel_max: u16,
-    pub heartbeat_seconds: u16,
+    Open,
 }
 
 pub(super) enum Progress {
     Next(Step),
-    Opened(Tuning),
+    Opened,
     /// The login failed, and the client does not expect to be told.
     HangUp,
 }
 
-pub(super) fn greet(link: &mut Link) -> Step {
+pub(super) fn greet(cx: &mut Cx<impl Broker>) -> Step {
     let capabilities: TableBuf =
         CAPABILITIES.map(|name| (name, Value::Bool(true))).into_iter().collect();
     let properties = TableBuf::from_iter([
@@ -52,16 +44,19 @@ pub(super) fn greet(link: &mut Link) -> Step {
         ("version", RABBITMQ_VERSION.into()),
         ("leveret_version", env!("CARGO_PKG_VERSION").into()),
         ("platform", "Rust".into()),
-        ("cluster_name", "leveret".into()),
+        ("cluster_name", cx.env.broker.tunables().cluster_name.as_str().into()),
     ]);
     let start = Method::ConnectionStart {
         version_major: 0,
         version_minor: 9,
         server_properties: properties.as_table(),
-        mechanisms: LongStr(b"PLAIN AMQPLAIN"),
+        mechanisms: LongStr(match certified_login(&cx.link.profile.origin) {
+            Some(_) => b"PLAIN AMQPLAIN EXTERNAL",
+            None => b"PLAIN AMQPLAIN",
+        }),
         locales: LongStr(b"en_US"),
     };
-    link.output.method(0, &start);
+    cx.link.output.method(0, &start);
     Step::StartOk
 }
 
@@ -76,18 +71,21 @@ pub(super) fn advance(
             Method::ConnectionStartOk { client_properties, mechanism, response, .. },
         ) => log_in(client_properties, mechanism, response.0, cx),
         (Step::TuneOk, Method::ConnectionTuneOk { channel_max, frame_max, heartbeat }) => {
-            check_tuning("channel_max", channel_max.into(), 1, CHANNEL_MAX.into())?;
-            check_tuning("frame_max", frame_max as usize, FRAME_MIN, FRAME_MAX)?;
-            cx.link.output.frame_max = frame_max as usize;
-            Ok(Progress::Next(Step::Open(Tuning { channel_max, heartbeat_seconds: heartbeat })))
+            let (tunables, frame_max) = (cx.env.broker.tunables(), frame_max as usize);
+            check_tuning("channel_max", channel_max.into(), 1, tunables.channel_max.into())?;
+            check_tuning("frame_max", frame_max, FRAME_MIN, tunables.frame_max)?;
+            cx.link.output.frame_max = frame_max;
+            let profile = Arc::make_mut(&mut cx.link.profile);
+            (profile.channel_max, profile.frame_max) = (channel_max, frame_max);
+            profile.heartbeat_seconds = heartbeat;
+            Ok(Progress::Next(Step::Open))
         }
-        (Step::Open(tuning), Method::ConnectionOpen { vhost }) => {
-            cx.link.client.vhost = cx.env.broker.find_vhost(vhost).ok_or_else(|| {
-                ReplyCode::NotAllowed.because(format_args!("vhost {} not found", Text(vhost)))
-            })?;
-            cx.link.client.vhost_name = vhost.into();
+        (Step::Open, Method::ConnectionOpen { vhost }) => {
+            cx.link.pass = Some(cx.env.broker.enter(&mut cx.link.client, vhost)?);
+            cx.link.rights_version = cx.env.broker.rights_version();
+            Arc::make_mut(&mut cx.link.profile).vhost = cx.link.client.vhost_name.clone();
             cx.link.output.method(0, &Method::ConnectionOpenOk);
-            Ok(Progress::Opened(tuning))
+            Ok(Progress::Opened)
         }
         _ => Err(ReplyCode::CommandInvalid
             .because(format_args!("unexpected method '{method}' during the handshake"))),
@@ -104,13 +102,19 @@ fn log_in(
         matches!(properties.get("capabilities"),
             Some(Value::Table(all)) if all.get(capability) == Some(Value::Bool(true)))
     };
-    let (user, password) = credentials(mechanism, response)?;
+    let profile = Arc::make_mut(&mut cx.link.profile);
+    let (user, credential) = match certified_login(&profile.origin) {
+        Some(user) if mechanism == b"EXTERNAL" => (user.as_bytes(), Credential::Certificate),
+        _ => credentials(mechanism, response).map(|(user, it)| (user, Credential::Password(it)))?,
+    };
     cx.link.client.user = user.into();
+    (profile.user, profile.mechanism) = (cx.link.client.user.clone(), mechanism.into());
+    profile.client_properties = properties.to_sorted();
     cx.link.cancel_notify = can("consumer_cancel_notify");
     cx.link.block_notify = can("connection.blocked");
     cx.link.wants_prefetch_at_once = properties.get("product") == Some("py-amqp".into());
-    if let Err(reason) = cx.env.broker.authenticate(&cx.link.client, password) {
-        tracing::warn!(user = ?cx.link.client.user, "login refused: {reason}");
+    if let Err(reason) = cx.env.broker.authenticate(&profile.user, credential, &profile.origin) {
+        tracing::warn!(connection = %profile.origin, user = ?profile.user, "login refused: {reason}");
         if !can("authentication_failure_close") {
             return Ok(Progress::HangUp);
         }
@@ -120,11 +124,18 @@ fn log_in(
             Text(mechanism)
         )));
     }
-    let (frame_max, heartbeat) = (FRAME_MAX as u32, HEARTBEAT_SECONDS);
-    cx.link
-        .output
-        .method(0, &Method::ConnectionTune { channel_max: CHANNEL_MAX, frame_max, heartbeat });
+    let tunables = cx.env.broker.tunables();
+    let tune = Method::ConnectionTune {
+        channel_max: tunables.channel_max,
+        frame_max: tunables.frame_max as u32,
+        heartbeat: tunables.heartbeat_seconds,
+    };
+    cx.link.output.method(0, &tune);
     Ok(Progress::Next(Step::TuneOk))
+}
+
+fn certified_login(origin: &Origin) -> Option<&str> {
+    origin.tls.as_ref()?.login.as_deref()
 }
 
 /// The user and password in a SASL response.

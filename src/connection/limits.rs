@@ -1,11 +1,17 @@
 //! The bounds on what a client may ask for or cost. `docs/limits.md` lists them for users.
 
-use crate::queue::{Nanos, SECOND};
+use crate::{
+    queue::{Kind, Nanos, SECOND},
+    wire::{ReplyCode, Result},
+};
 
 const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
 pub const MAX_MESSAGE_BYTES: usize = 16 * MIB;
+/// The most that `max_message_bytes` may be raised to.
+pub const MAX_MESSAGE_BYTES_CAP: usize = 512 * MIB;
+/// Also the largest `frame_max` there may be.
 pub const FRAME_MAX: usize = 128 * KIB;
 pub const FRAME_MIN: usize = 4 * KIB;
 pub const CHANNEL_MAX: u16 = 2047;
@@ -13,9 +19,6 @@ pub const HEARTBEAT_SECONDS: u16 = 60;
 pub const HANDSHAKE_TIMEOUT: Nanos = 10 * SECOND;
 /// How long a peer has to answer a close, or to read the answer to its own.
 pub const CLOSE_TIMEOUT: Nanos = 30 * SECOND;
-
-/// How long a delivery may stay unacknowledged, unless its consumer or queue says otherwise.
-pub const ACK_TIMEOUT_MILLIS: u32 = 30 * 60 * 1000;
 
 /// What one channel may hold in an open transaction.
 pub const MAX_TRANSACTION_BYTES: usize = 1024 * MIB;
@@ -34,3 +37,48 @@ pub const REFILL_BELOW_BYTES: usize = 64 * KIB;
 
 /// The size of the buffers that sockets are read into, which is also a socket's budget per turn.
 pub const READ_BUFFER_BYTES: usize = 512 * KIB;
+
+/// What an operator can set for all connections.
+#[derive(Clone, Debug)]
+pub struct Tunables {
+    pub heartbeat_seconds: u16,
+    /// From [`FRAME_MIN`] to [`FRAME_MAX`].
+    pub frame_max: usize,
+    /// At least 1.
+    pub channel_max: u16,
+    pub max_message_bytes: usize,
+    /// How long a delivery may stay unacknowledged, unless its consumer or queue says otherwise.
+    pub ack_timeout_millis: u32,
+    /// Those who may log in only from the broker's own host.
+    pub loopback_users: Vec<String>,
+    /// For a vhost that names none.
+    pub default_queue_kind: Kind,
+    pub cluster_name: String,
+}
+
+impl Default for Tunables {
+    fn default() -> Self {
+        Self {
+            heartbeat_seconds: HEARTBEAT_SECONDS,
+            frame_max: FRAME_MAX,
+            channel_max: CHANNEL_MAX,
+            max_message_bytes: MAX_MESSAGE_BYTES,
+            ack_timeout_millis: 30 * 60 * 1000,
+            loopback_users: vec!["guest".into()],
+            default_queue_kind: Kind::Classic,
+            cluster_name: "leveret".into(),
+        }
+    }
+}
+
+impl Tunables {
+    #[inline(always)]
+    pub fn check_body_size(&self, size: u64) -> Result<()> {
+        let most = self.max_message_bytes;
+        if size <= most as u64 {
+            return Ok(());
+        }
+        let reason = format_args!("message size {size} is larger than configured max size {most}");
+        Err(ReplyCode::PreconditionFailed.because(reason))
+    }
+}

@@ -1,7 +1,9 @@
 //! The part of a connection that its channels share.
 
+use std::sync::Arc;
+
 use super::{
-    Client, Env, Output,
+    Client, Env, Output, Pass, Profile,
     credit::Credit,
     limits::{CONSUMER_WINDOW_BYTES, DELIVERY_WINDOW_BYTES, FRAME_MAX, MAX_REPLY_BACKLOG_BYTES},
 };
@@ -12,6 +14,12 @@ use crate::{
 
 pub(super) struct Link {
     pub client: Client,
+    pub profile: Arc<Profile>,
+    /// `Some` from the end of the handshake until the last word.
+    pub pass: Option<Pass>,
+    /// The broker's, when the client's rights were last renewed.
+    pub rights_version: u64,
+    pub has_published: bool,
     pub output: Output,
     pub credit: Credit,
     /// Whether the client understands a `basic.cancel` from the broker.
@@ -28,8 +36,8 @@ pub(super) struct Link {
     /// would not survive it.
     pub is_shut_down: bool,
     pub consumer_count: usize,
-    /// No delivery times out before this.
-    pub ack_check_at: Nanos,
+    /// When the channels are next policed.
+    pub police_at: Nanos,
     /// Channels with publishes that no confirm fence covers yet.
     pub unconfirmed: Vec<u16>,
     /// Consumers that want credit once the output has drained.
@@ -37,9 +45,13 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub fn new(client: Client) -> Self {
+    pub fn new(client: Client, profile: Profile) -> Self {
         Self {
             client,
+            profile: Arc::new(profile),
+            pass: None,
+            rights_version: 0,
+            has_published: false,
             output: Output::new(FRAME_MAX),
             credit: Credit::default(),
             cancel_notify: false,
@@ -49,7 +61,7 @@ impl Link {
             is_ending: false,
             is_shut_down: false,
             consumer_count: 0,
-            ack_check_at: NEVER,
+            police_at: NEVER,
             unconfirmed: Vec::new(),
             thirsty: Vec::new(),
         }

@@ -4,40 +4,51 @@
 mod broker;
 mod channel;
 mod channels;
+mod client;
 mod credit;
 mod env;
 mod fence;
 mod forwarder;
 mod handshake;
 mod heartbeat;
+mod inspect;
 pub mod limits;
 mod link;
 mod output;
+mod oversight;
+mod pattern;
 mod tally;
-
-use std::net::SocketAddr;
 
 use bytes::{Buf, BytesMut};
 
 use crate::{
     queue::{ConnectionId, NEVER, Nanos},
-    wire::{Error, Frame, FrameKind, Method, MethodId, Name, PROTOCOL_HEADER, ReplyCode, frame},
+    wire::{Error, Frame, FrameKind, Method, MethodId, PROTOCOL_HEADER, ReplyCode, frame},
 };
-pub use broker::{Broker, Change, Client, Event, Outcome, Patience, Route};
+pub use broker::{Broker, Change, Credential, Event, Outcome, Patience, Route};
 use channel::Intake;
+pub use channel::{as_shown, deletion_refused};
 use channels::Channels;
+pub use client::{
+    Access, Client, DEFAULT_EXCHANGE, Gauge, Pass, Permission, Rights, Seat, TopicRules,
+};
 pub use env::{Alarm, Env};
 pub use fence::MAX_SHARDS;
 pub use forwarder::{Forwarder, Receipt};
+pub use handshake::RABBITMQ_VERSION;
 use handshake::{Progress, Step};
 use heartbeat::{Heartbeat, Verdict};
+pub use inspect::{
+    ChannelCounters, ChannelReport, ConnectionReport, ConsumerReport, Flow, Origin, Profile, Tls,
+};
+pub use limits::Tunables;
 use limits::{CLOSE_TIMEOUT, HANDSHAKE_TIMEOUT, REFILL_BELOW_BYTES};
 use link::{Cx, During, Farewell, Fault, Link};
 pub use output::Output;
-pub use tally::{Counters, Stamps, Tally};
+pub use pattern::Pattern;
+pub use tally::{Churn, Counters, ExchangeCounters, Stamps, Tally};
 
 pub struct Connection {
-    peer: SocketAddr,
     phase: Phase,
     link: Link,
     channels: Channels,
@@ -46,6 +57,8 @@ pub struct Connection {
     is_blocked: bool,
     /// When the handshake or the close has taken too long.
     timeout_at: Nanos,
+    received_bytes: u64,
+    sent_bytes: u64,
 }
 
 enum Phase {
@@ -67,18 +80,12 @@ enum Phase {
 }
 
 impl Connection {
-    pub fn new(id: ConnectionId, peer: SocketAddr, now: Nanos) -> Self {
-        let client = Client {
-            connection: id,
-            is_loopback: peer.ip().to_canonical().is_loopback(),
-            user: Name::default(),
-            vhost: 0,
-            vhost_name: Name::default(),
-        };
+    pub fn new(id: ConnectionId, origin: Origin, now: Nanos) -> Self {
         Self {
-            peer,
             phase: Phase::AwaitingHeader,
-            link: Link::new(client),
+            link: Link::new(Client::unknown(id), Profile::new(origin, now)),
+            received_bytes: 0,
+            sent_bytes: 0,
             channels: Channels::default(),
             heartbeat: None,
             is_blocked: false,
@@ -126,7 +133,7 @@ impl Connection {
         match self.phase {
             Phase::Open => {
                 let heartbeat = self.heartbeat.as_ref().map_or(NEVER, |it| it.next_check);
-                Some(heartbeat.min(self.link.ack_check_at)).filter(|&due| due != NEVER)
+                Some(heartbeat.min(self.link.police_at)).filter(|&due| due != NEVER)
             }
             Phase::Ending { farewell: Farewell::None, .. } | Phase::Closed => None,
             _ => Some(self.timeout_at),
@@ -138,6 +145,8 @@ impl Connection {
         if let Some(heartbeat) = &mut self.heartbeat {
             heartbeat.heard_at = env.now;
         }
+        self.review(env);
+        let offered = input.len();
         while !input.is_empty() && self.wants_input() {
             match self.receive_some(input, env) {
                 Ok(Intake::Took) => {}
@@ -145,11 +154,13 @@ impl Connection {
                 Err(fault) => self.fail(fault, env),
             }
         }
+        self.received_bytes += (offered - input.len()) as u64;
         self.raise_fences(env);
     }
 
     #[inline]
     pub fn handle(&mut self, channel: u16, event: Event, env: &mut Env<impl Broker>) {
+        self.review(env);
         let cx = &mut Cx { link: &mut self.link, env };
         let result = match (channel, event) {
             (0, Event::FencePassed(serial)) => {
@@ -168,6 +179,7 @@ impl Connection {
     /// To be called after `len` bytes of the output were written or thrown away.
     pub fn wrote(&mut self, len: usize) {
         self.link.output.advance(len);
+        self.sent_bytes += len as u64;
         if let Some(heartbeat) = &mut self.heartbeat {
             heartbeat.has_sent |= len > 0;
         }
@@ -196,8 +208,8 @@ impl Connection {
         if !matches!(self.phase, Phase::Open) {
             return self.disconnect(env);
         }
-        if self.link.ack_check_at <= env.now {
-            self.channels.check_ack_timeouts(&mut Cx { link: &mut self.link, env });
+        if self.link.police_at <= env.now {
+            self.channels.police(&mut Cx { link: &mut self.link, env });
         }
         self.check_heartbeat(env);
     }
@@ -214,8 +226,8 @@ impl Connection {
             Verdict::Send if self.link.output.is_empty() => self.link.output.raw(&frame::HEARTBEAT),
             Verdict::Send | Verdict::Fine => {}
             Verdict::PeerIsSilent => {
-                tracing::warn!(peer = %self.peer, "closing connection: missed heartbeats");
-                self.disconnect(env);
+                self.log_close("missed heartbeats");
+                self.end(Farewell::None, env);
             }
         }
     }
@@ -223,7 +235,10 @@ impl Connection {
     /// Ends the connection without a word, because the peer has gone.
     pub fn disconnect(&mut self, env: &mut Env<impl Broker>) {
         match &mut self.phase {
-            Phase::Open => self.end(Farewell::None, env),
+            Phase::Open => {
+                self.log_close("the client has gone without a close");
+                self.end(Farewell::None, env);
+            }
             Phase::Ending { farewell, .. } => *farewell = Farewell::None,
             _ => self.phase = Phase::Closed,
         }
@@ -249,18 +264,6 @@ impl Connection {
         }
     }
 
-    /// Closes the connection with 320, because the broker is stopping.
-    pub fn shut_down(&mut self, reason: &str, env: &mut Env<impl Broker>) {
-        match self.phase {
-            Phase::Open => {
-                self.link.is_shut_down = true;
-                self.end(Farewell::Close(ReplyCode::ConnectionForced.because(reason).into()), env)
-            }
-            Phase::AwaitingHeader | Phase::Handshake(_) => self.phase = Phase::Closed,
-            _ => {}
-        }
-    }
-
     #[inline]
     fn receive_some(
         &mut self,
@@ -278,7 +281,7 @@ impl Connection {
                 }
                 return self.channels.receive(input, &mut Cx { link: &mut self.link, env });
             }
-            Phase::AwaitingHeader => return Ok(self.receive_header(input, env.now)),
+            Phase::AwaitingHeader => return Ok(self.receive_header(input, env)),
             Phase::Lingering => input.clear(),
             _ => {
                 let Some(frame) = Frame::parse(input, self.link.output.frame_max)? else {
@@ -292,14 +295,14 @@ impl Connection {
         Ok(Intake::Took)
     }
 
-    fn receive_header(&mut self, input: &mut BytesMut, now: Nanos) -> Intake {
+    fn receive_header(&mut self, input: &mut BytesMut, env: &mut Env<impl Broker>) -> Intake {
         let Some(header) = input.first_chunk() else { return Intake::Incomplete };
         // Like RabbitMQ, we answer the header of 0-9 with 0-9-1.
         if header == PROTOCOL_HEADER || header == b"AMQP\x01\x01\x00\x09" {
-            self.phase = Phase::Handshake(handshake::greet(&mut self.link));
+            self.phase = Phase::Handshake(handshake::greet(&mut Cx { link: &mut self.link, env }));
         } else {
             self.link.output.raw(PROTOCOL_HEADER);
-            self.wind_down(Phase::Lingering, now);
+            self.wind_down(Phase::Lingering, env.now);
         }
         input.advance(PROTOCOL_HEADER.len());
         Intake::Took
@@ -324,7 +327,10 @@ impl Connection {
             (Method::ConnectionClose { .. }, Phase::Parting) => {
                 self.link.output.method(0, &Method::ConnectionCloseOk);
             }
-            (Method::ConnectionClose { .. }, _) => self.end(Farewell::CloseOk, env),
+            (Method::ConnectionClose { .. }, _) => {
+                tracing::info!(connection = %self.origin(), "connection closed by the client");
+                self.end(Farewell::CloseOk, env);
+            }
             (Method::ConnectionCloseOk, Phase::Parting) => self.phase = Phase::Closed,
             (_, Phase::Parting) => {}
             (method, &Phase::Handshake(step)) => {
@@ -332,9 +338,12 @@ impl Connection {
                 match handshake::advance(step, &method, cx).map_err(|error| blame(error, id))? {
                     Progress::Next(step) => self.phase = Phase::Handshake(step),
                     Progress::HangUp => self.wind_down(Phase::Lingering, env.now),
-                    Progress::Opened(tuning) => {
-                        self.channels.max = tuning.channel_max;
-                        self.heartbeat = Heartbeat::new(tuning.heartbeat_seconds, env.now);
+                    Progress::Opened => {
+                        let Profile { origin, user, vhost, heartbeat_seconds, .. } =
+                            &*self.link.profile;
+                        tracing::info!(connection = %origin, ?user, ?vhost, "connection opened");
+                        env.tally.churn.connections_opened += 1;
+                        self.heartbeat = Heartbeat::new(*heartbeat_seconds, env.now);
                         self.phase = Phase::Open;
                     }
                 }
@@ -378,7 +387,7 @@ impl Connection {
             // The stream has lost its framing, so the peer's answer cannot be found in it.
             Phase::Parting => self.phase = Phase::Lingering,
             _ => {
-                tracing::warn!(peer = %self.peer, reason = ?fault.error.reply_text(), "closing connection");
+                self.log_close(&fault.error.reply_text());
                 self.end(Farewell::Close(fault), env);
             }
         }
@@ -403,6 +412,7 @@ impl Connection {
             }
             return;
         }
+        env.tally.churn.connections_closed += u64::from(self.link.pass.take().is_some());
         match farewell {
             Farewell::None => return self.phase = Phase::Closed,
             Farewell::CloseOk => self.link.output.method(0, &Method::ConnectionCloseOk),

@@ -1,6 +1,6 @@
 //! What connections count. Their shard turns it into metrics.
 
-use crate::queue::Nanos;
+use crate::{queue::Nanos, routing::ExchangeKey};
 
 /// Totals since the start, in messages.
 #[derive(Clone, Copy, Debug, Default)]
@@ -15,15 +15,66 @@ pub struct Counters {
     pub rejected: u64,
     pub requeued: u64,
     pub dead_lettered: u64,
+    /// Of the published, those whose publishers want confirms, and the copies that queues got.
+    pub published_for_confirm: u64,
+    pub routed: u64,
+}
+
+/// How many have been opened and closed since the start.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Churn {
+    pub connections_opened: u64,
+    pub connections_closed: u64,
+    pub channels_opened: u64,
+    pub channels_closed: u64,
+    pub queues_declared: u64,
+}
+
+/// Messages that clients have published to an exchange, and the copies that queues got of them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ExchangeCounters {
+    pub published: u64,
+    pub routed: u64,
 }
 
 #[derive(Default)]
 pub struct Tally {
     pub counters: Counters,
+    pub churn: Churn,
+    /// By slot.
+    exchanges: Vec<(ExchangeKey, ExchangeCounters)>,
     /// When the messages that await the next write were published.
     pub delivered: Stamps,
     /// When the messages just acknowledged were delivered.
     pub acked: Stamps,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub(super) fn count_publishes(&mut self, key: ExchangeKey, count: u64, queue_count: u64) {
+        self.counters.published += count;
+        self.counters.routed += count * queue_count;
+        self.counters.unroutable += count * u64::from(queue_count == 0);
+        let counters = match self.exchanges.get_mut(key.slot as usize) {
+            Some((known, counters)) if *known == key => counters,
+            _ => self.start_exchange(key),
+        };
+        counters.published += count;
+        counters.routed += count * queue_count;
+    }
+
+    /// Some may have been deleted since.
+    pub fn exchanges(&self) -> Vec<(ExchangeKey, ExchangeCounters)> {
+        self.exchanges.iter().filter(|(_, counters)| counters.published > 0).copied().collect()
+    }
+
+    #[cold]
+    fn start_exchange(&mut self, key: ExchangeKey) -> &mut ExchangeCounters {
+        let slot = key.slot as usize;
+        self.exchanges.resize(self.exchanges.len().max(slot + 1), Default::default());
+        self.exchanges[slot] = (key, ExchangeCounters::default());
+        &mut self.exchanges[slot].1
+    }
 }
 
 /// Times with how many messages share each.

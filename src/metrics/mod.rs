@@ -4,7 +4,7 @@
 mod distribution;
 mod prometheus;
 
-use crate::connection::Counters;
+use crate::connection::{Churn, Counters};
 pub use distribution::Distribution;
 pub use prometheus::{CONTENT_TYPE, render};
 
@@ -15,7 +15,12 @@ pub struct Metrics {
     /// Messages handed to another shard, whether to a queue or to a consumer.
     pub crossed: u64,
     pub connections: u64,
+    /// Connections that have published.
+    pub publishers: u64,
+    pub consumers: u64,
     pub queues: u64,
+    pub queues_deleted: u64,
+    pub churn: Churn,
     pub publish_to_deliver: Distribution,
     pub deliver_to_ack: Distribution,
     pub turn: Distribution,

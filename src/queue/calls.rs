@@ -5,15 +5,19 @@ use super::{Call, ChannelId, Errand, Fate, Host, Notice, Queue, Refusal, Reply, 
 impl Queue {
     pub(super) fn answer(&mut self, from: ChannelId, call: Call, host: &mut impl Host) -> Fate {
         self.deal(host);
-        if matches!(call, Call::Inspect | Call::Get | Call::Cancel(_)) {
+        if matches!(call, Call::Inspect | Call::Get { .. } | Call::Cancel(_)) {
             self.unused_since = None;
         }
         let messages = wire_count(self.contents.trimmed_len());
         let deleted = Reply::Deleted { queue: self.id(), messages };
         let reply = match call {
             Call::Inspect => Reply::Counts { messages, consumers: self.consumers.len() },
-            Call::Get => {
-                self.getters.push_back(from);
+            Call::Browse(browse) => {
+                self.browse(browse, host);
+                Reply::Counts { messages, consumers: self.consumers.len() }
+            }
+            Call::Get { no_ack } => {
+                self.getters.push_back((from, no_ack));
                 self.answer_getters(host);
                 return Fate::Lives;
             }
@@ -51,11 +55,14 @@ impl Queue {
     /// Stops at one whose message is on disk, or behind some that have yet to be dropped.
     #[inline]
     pub(super) fn answer_getters(&mut self, host: &mut impl Host) {
-        while let Some(&from) = self.getters.front() {
+        while let Some(&(from, no_ack)) = self.getters.front() {
             let reply = if self.contents.next(host).is_some() {
                 let taken = self.contents.take(1);
+                *if no_ack { &mut self.counters.got_no_ack } else { &mut self.counters.got } += 1;
+                self.counters.redelivered += u64::from(taken.redelivered);
                 Reply::Got { taken, remaining: wire_count(self.contents.len()) }
             } else if self.contents.len() == 0 {
+                self.counters.got_empty += 1;
                 Reply::Empty
             } else if let Some(damage) = self.obstacle() {
                 Reply::Damaged(damage.clone())

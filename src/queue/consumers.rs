@@ -7,7 +7,10 @@ use std::{
 
 use slab::Slab;
 
-use super::{ChannelId, ConsumerKey, Contents, Host, Kind, Notice, Run, Settings, Terms};
+use super::{
+    ChannelId, ConsumerKey, Contents, Host, Kind, Notice, QueueCounters, Run, Settings,
+    SubscriptionKey, Terms,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum State {
@@ -113,6 +116,18 @@ impl Consumers {
     /// After a deal, whether one may have been left waiting for more.
     pub fn has_room(&self) -> bool {
         !self.rotation.is_empty()
+    }
+
+    /// The exclusive one, or the single active one.
+    pub fn sole(&self) -> Option<(ChannelId, SubscriptionKey)> {
+        let consumer = match &self.succession {
+            Some(succession) => &self.all[succession.active? as usize],
+            None if !self.has_exclusive => return None,
+            None => {
+                self.all.iter().find(|(_, it)| it.state == State::Active && it.terms.exclusive)?.1
+            }
+        };
+        Some((consumer.channel, consumer.terms.subscription))
     }
 
     /// Whether each has unacknowledged messages, and no prefetch to bound them.
@@ -236,7 +251,12 @@ impl Consumers {
     /// Deals out ready messages among those of the highest priority that can receive: one each in
     /// turn, or whole runs while there is only one.
     #[inline]
-    pub fn deal(&mut self, contents: &mut Contents, host: &mut impl Host) {
+    pub fn deal(
+        &mut self,
+        contents: &mut Contents,
+        counters: &mut QueueCounters,
+        host: &mut impl Host,
+    ) {
         while let Some(run) = contents.next(host)
             && let Some((priority, key)) = self.rotation.pop_front()
         {
@@ -255,7 +275,13 @@ impl Consumers {
             } else {
                 let taken = contents.take(count);
                 consumer.credit_bytes -= taken.run.frames.len() as i64;
-                consumer.unacked += if consumer.terms.no_ack { 0 } else { count };
+                if consumer.terms.no_ack {
+                    counters.delivered_no_ack += u64::from(count);
+                } else {
+                    counters.delivered += u64::from(count);
+                    consumer.unacked += count;
+                }
+                counters.redelivered += u64::from(count) * u64::from(taken.redelivered);
                 let charged = consumer.terms.channel_prefetch.is_some();
                 host.notify(consumer.channel, Notice::Deliver { subscription, taken, charged });
             }

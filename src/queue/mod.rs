@@ -3,6 +3,7 @@
 //! A message is in one place at a time. Once delivered it belongs to the channel, which either
 //! drops it on an ack or sends it back with its position.
 
+mod browse;
 mod calls;
 mod consumers;
 mod contents;
@@ -15,6 +16,7 @@ mod piles;
 mod prefetch;
 mod protocol;
 mod ready;
+mod report;
 mod requeued;
 mod run;
 mod settings;
@@ -25,6 +27,7 @@ mod wheel;
 use std::{collections::VecDeque, sync::Arc};
 
 use crate::{routing::QueueId, wire::Error};
+pub use browse::Browse;
 use consumers::{Consumers, State};
 use contents::{Contents, returns};
 pub use death::{Death, Reason, cycle_queues};
@@ -35,6 +38,7 @@ pub use piles::{Label, Piles};
 pub use prefetch::ChannelPrefetch;
 pub use protocol::*;
 use ready::Ready;
+pub use report::{QueueCounters, QueueReport};
 pub use run::{PASSING_WASTE, Run, STAYING_WASTE, Taken};
 pub use settings::{Kind, Outlet, Overflow, Settings, ack_timeout_millis};
 pub use span::Span;
@@ -47,12 +51,14 @@ pub struct Queue {
     auto_delete: bool,
     /// Only a waiting room has one.
     wheel: Option<Box<Wheel>>,
-    /// Channels whose `basic.get` waits for the disk or the forwarder.
-    getters: VecDeque<ChannelId>,
+    /// Channels whose `basic.get` waits for the disk or the forwarder, each with its `no_ack`.
+    getters: VecDeque<(ChannelId, bool)>,
     /// Why the first paged message cannot be read. Publishes still join the queue behind it.
     damage: Option<Error>,
     /// `None` if it has been used since the last dispatch.
     unused_since: Option<Nanos>,
+    used_at: Nanos,
+    counters: QueueCounters,
 }
 
 /// Whether a queue has outlived a request.
@@ -82,6 +88,8 @@ impl Queue {
             getters: VecDeque::new(),
             damage: None,
             unused_since: None,
+            used_at: 0,
+            counters: QueueCounters::default(),
         }
     }
 
@@ -101,7 +109,7 @@ impl Queue {
         self.contents.queue
     }
 
-    pub fn is_waiting_room(&self) -> bool {
+    fn is_waiting_room(&self) -> bool {
         self.wheel.is_some()
     }
 
@@ -109,19 +117,34 @@ impl Queue {
     /// that a channel gives back at once is in order again before any of it goes out.
     #[inline]
     pub fn handle(&mut self, request: Request, host: &mut impl Host) -> Fate {
+        self.used_at = host.now();
+        match &request {
+            Request::Publish(run) | Request::Offer(run, _) => {
+                self.counters.published += u64::from(run.count)
+            }
+            Request::Requeue(taken)
+            | Request::Restore { taken, no_ack: false }
+            | Request::Reject(taken) => {
+                self.counters.refused += u64::from(taken.run.count);
+            }
+            _ => {}
+        }
         match request {
             Request::Publish(run) => self.publish(run, None, host),
             Request::Offer(run, sender) => self.publish(run, Some(sender), host),
             Request::Release(positions) => host.page(self.id(), Paging::Release(positions)),
             Request::Requeue(taken) => self.contents.take_back(taken, host),
-            Request::Restore(taken) => self.contents.restore(taken),
+            Request::Restore { taken, .. } => self.contents.restore(taken),
             Request::Reject(taken) => {
                 self.contents.bury(taken, Reason::Rejected, host);
                 // Its consumers must not reject faster than the dead letters can be stored.
                 self.contents.may_forward(host);
             }
             Request::Retain(taken, reason) => self.contents.retain(taken, reason, host),
-            Request::Settle { consumer, count } => self.consumers.settle(consumer, count),
+            Request::Settle { consumer, count } => {
+                self.counters.settled += u64::from(count);
+                consumer.into_iter().for_each(|consumer| self.consumers.settle(consumer, count));
+            }
             Request::Credit { consumer, bytes } => {
                 self.consumers.update(consumer, |it| it.credit_bytes += i64::from(bytes));
             }
@@ -170,6 +193,11 @@ impl Queue {
         (now < lease_end).then_some(lease_end.min(retry_at).min(expiry.unwrap_or(NEVER)))
     }
 
+    /// A policy has changed. What makes a queue's kind, lanes and succession never does.
+    pub fn reconfigure(&mut self, settings: Arc<Settings>) {
+        self.contents.reconfigure(settings);
+    }
+
     /// It is the queue's turn at the forwarder.
     pub fn end_hold(&mut self) {
         self.contents.is_held = false;
@@ -205,7 +233,7 @@ impl Queue {
     /// Ends the queue, and tells all who depend on it.
     pub fn close(mut self, host: &mut impl Host) {
         self.consumers.drop_all(host);
-        self.getters.iter().for_each(|&from| host.notify(from, Notice::Reply(Reply::Gone)));
+        self.getters.iter().for_each(|&(from, _)| host.notify(from, Notice::Reply(Reply::Gone)));
         if self.id().durable || self.paged_lanes() > 0 {
             host.page(self.id(), Paging::Release(0..u64::MAX));
         }
@@ -213,7 +241,7 @@ impl Queue {
 
     #[inline]
     fn deal(&mut self, host: &mut impl Host) {
-        self.consumers.deal(&mut self.contents, host);
+        self.consumers.deal(&mut self.contents, &mut self.counters, host);
     }
 
     /// The damage, once the queue has got as far as that.

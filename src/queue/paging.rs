@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Taken;
+use super::{Browse, Taken};
 use crate::wire::Result;
 
 pub const LEAST_PAGE_BYTES: usize = 1 << 10;
@@ -17,6 +17,8 @@ pub enum Paging {
         positions: Range<u64>,
         bytes: usize,
     },
+    /// Reads some of those that are stored at these positions, and leaves them where they are.
+    Show(Range<u64>, Box<Browse>),
     /// For a clean stop: no message of its lane from this position on has been delivered.
     DeliveredBelow(u64),
 }

@@ -21,8 +21,9 @@ impl ChannelPrefetch {
         self.limit.store(if limit == 0 { u64::MAX } else { limit.into() }, Relaxed);
     }
 
-    pub fn has_limit(&self) -> bool {
-        self.limit.load(Relaxed) != u64::MAX
+    /// 0 is none.
+    pub fn limit(&self) -> u16 {
+        self.limit.load(Relaxed).try_into().unwrap_or(0)
     }
 
     pub fn has_room(&self) -> bool {

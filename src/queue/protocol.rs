@@ -3,7 +3,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use super::{ChannelPrefetch, Lane, Nanos, Outlet, Paging, Piles, Reason, Run, Taken};
+use super::{Browse, ChannelPrefetch, Lane, Nanos, Outlet, Paging, Piles, Reason, Run, Taken};
 use crate::{
     routing::{QueueId, ShardId},
     wire::Error,
@@ -18,6 +18,11 @@ pub struct ConnectionId {
 }
 
 impl ConnectionId {
+    #[inline]
+    pub fn is_own(self) -> bool {
+        self.slot == u32::MAX
+    }
+
     /// The shard itself, which no client's connection can be taken for.
     pub fn own(shard: ShardId) -> Self {
         Self { shard, slot: u32::MAX, generation: 0 }
@@ -43,15 +48,18 @@ pub enum Request {
     Offer(Run, Sender),
     Requeue(Taken),
     /// These never reached the client, so they do not count as delivered.
-    Restore(Taken),
+    Restore {
+        taken: Taken,
+        no_ack: bool,
+    },
     Reject(Taken),
     /// These dead letters have no route for now.
     Retain(Taken, Reason),
     /// The persistent messages at these positions are settled for good.
     Release(Range<u64>),
-    /// The consumer holds `count` fewer unacknowledged messages.
+    /// The consumer, or someone who used `basic.get`, holds `count` fewer unacknowledged messages.
     Settle {
-        consumer: ConsumerKey,
+        consumer: Option<ConsumerKey>,
         count: u32,
     },
     /// The consumer's socket has room for more.
@@ -91,7 +99,11 @@ pub enum Sender {
 #[derive(Debug)]
 pub enum Call {
     Inspect,
-    Get,
+    /// Its reply is that of `Inspect`.
+    Browse(Box<Browse>),
+    Get {
+        no_ack: bool,
+    },
     Consume(Terms),
     /// Stops deliveries but keeps the consumer's place, so that a closing channel can give back
     /// what it holds before an exclusive consumer's successor gets in.

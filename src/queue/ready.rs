@@ -6,7 +6,9 @@
 
 use std::collections::VecDeque;
 
-use super::{Backlog, PASSING_WASTE, PageSizes, Paging, Run, Taken, requeued::Requeued};
+use super::{
+    Backlog, PASSING_WASTE, PageSizes, Paging, Run, Taken, browse::Piece, requeued::Requeued,
+};
 
 /// An emptied queue keeps room for this many runs.
 const SPARE_RUNS: usize = 64;
@@ -100,6 +102,13 @@ impl Ready {
     pub fn requeue(&mut self, taken: Taken) {
         self.len += u64::from(taken.run.count);
         self.requeued.insert(taken);
+    }
+
+    pub fn pieces(&self) -> impl Iterator<Item = Piece<'_>> {
+        let end = self.tail.runs.front().map_or(self.next_position, |it| it.position);
+        let paged = Piece::Paged(self.paged_count, self.paged_from..end);
+        let [head, tail] = [&self.head, &self.tail].map(|it| it.runs.iter().map(Piece::InMemory));
+        self.requeued.pieces().into_iter().chain(head).chain([paged]).chain(tail)
     }
 
     /// The first run, unless it is on disk.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ops::Range};
 
 use rangemap::RangeMap;
 
-use super::{Paging, STAYING_WASTE, Taken};
+use super::{Paging, STAYING_WASTE, Taken, browse::Piece};
 
 #[derive(Default)]
 pub(super) struct Requeued {
@@ -65,6 +65,15 @@ impl Requeued {
         let redelivered = *self.paged.get(&taken.position).expect("it was paged out");
         self.paged.remove(taken.positions());
         self.insert(Taken { redelivered, ..taken });
+    }
+
+    pub fn pieces(&self) -> Vec<Piece<'_>> {
+        let paged = self
+            .paged
+            .iter()
+            .map(|(it, _)| (it.start, Piece::Paged(it.end - it.start, it.clone())));
+        let in_memory = self.in_memory.iter().map(|(&at, taken)| (at, Piece::InMemory(taken)));
+        BTreeMap::from_iter(in_memory.chain(paged)).into_values().collect()
     }
 
     /// The positions of those that the disk has.

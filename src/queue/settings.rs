@@ -36,6 +36,15 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn from_type(name: &str) -> Option<Self> {
+        [Self::Classic, Self::Quorum].into_iter().find(|kind| kind.type_name() == name)
+    }
+
+    /// As `x-queue-type` has it.
+    pub fn type_name(self) -> &'static str {
+        if self == Self::Quorum { "quorum" } else { "classic" }
+    }
+
     /// As RabbitMQ's error texts have it.
     pub fn name(self) -> &'static str {
         if self == Self::Quorum { "rabbit_quorum_queue" } else { "rabbit_classic_queue" }

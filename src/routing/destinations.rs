@@ -6,7 +6,7 @@ use super::Destination;
 
 /// A multiset, since bindings that differ in ways an exchange ignores meet in the same place.
 /// Nearly all places hold one destination, which is kept inline.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) enum Destinations {
     #[default]
     None,

@@ -2,7 +2,7 @@
 
 use super::{Destination, Destinations, KeyMap};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Index(KeyMap<Destinations>);
 
 impl Index {

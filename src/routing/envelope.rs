@@ -1,6 +1,6 @@
 //! What of a message decides its route.
 
-use crate::wire::{Table, Value};
+use crate::wire::{Message, Properties, Publish, Table, Value};
 
 /// Headers with more routing keys. Consumers never see the second.
 pub const CC: &str = "CC";
@@ -20,6 +20,22 @@ pub struct Envelope<'a> {
 }
 
 impl<'a> Envelope<'a> {
+    #[inline(always)]
+    pub fn of(
+        message: &Message<'a>,
+        publish: &Publish<'a>,
+        properties: &Properties<'a>,
+        has_copies: bool,
+    ) -> Self {
+        Self {
+            exchange: publish.exchange,
+            routing_key: publish.routing_key,
+            headers: properties.headers.unwrap_or_default(),
+            has_copies,
+            content_header: message.header_payload(),
+        }
+    }
+
     /// The keys besides the routing key.
     pub fn copy_keys(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
         let headers = if self.has_copies { self.headers } else { Table::default() };

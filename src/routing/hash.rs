@@ -24,6 +24,7 @@ pub(super) fn weight(key: &[u8]) -> Result<u64> {
     }
 }
 
+#[derive(Clone)]
 struct Member {
     seed: u64,
     /// One for each binding. The least counts, since their order is not stored.
@@ -39,7 +40,7 @@ impl Member {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Ring {
     members: BTreeMap<Destination, Member>,
     /// Each one's owner and the owner's lot. Empty while there are no members.

@@ -72,12 +72,13 @@ fn normalised<'a>(name: &[u8], value: Value<'_>, buffer: &'a mut Vec<u8>) -> &'a
     buffer
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Node {
     children: HashMap<ConditionId, NodeId>,
     destinations: Destinations,
 }
 
+#[derive(Clone)]
 pub(super) struct Index {
     conditions: KeyMap<ConditionId>,
     /// For each condition, how often bindings name it.

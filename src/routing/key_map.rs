@@ -7,6 +7,7 @@ use hashbrown::HashTable;
 use crate::wire::same_bytes;
 
 /// Unlike a general map, it hashes no length in front of a key and compares keys without a call.
+#[derive(Clone)]
 pub struct KeyMap<V> {
     entries: HashTable<(Box<[u8]>, V)>,
     /// Clients choose the keys, so this is randomly seeded.

@@ -38,6 +38,13 @@ pub type VhostId = u32;
 /// An exchange's slot. It is the same on every shard, and never outlives the exchange's bindings.
 pub type ExchangeId = u32;
 
+/// Tells an exchange from those that had its slot before.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct ExchangeKey {
+    pub slot: ExchangeId,
+    pub serial: u32,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Destination {
     Queue(QueueId),
@@ -83,8 +90,10 @@ impl ExchangeKind {
 }
 
 /// The bindings of one exchange, indexed for its kind.
+#[derive(Clone)]
 pub struct Router(Index);
 
+#[derive(Clone)]
 enum Index {
     Direct(direct::Index),
     /// A fanout needs no index: everything goes everywhere.

@@ -8,7 +8,7 @@ use super::{Destination, Destinations, KeyMap};
 type NodeId = u32;
 const ROOT: NodeId = 0;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Node {
     words: KeyMap<NodeId>,
     star: Option<NodeId>,
@@ -41,6 +41,7 @@ impl Node {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Trie {
     nodes: Slab<Node>,
 }

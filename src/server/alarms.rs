@@ -1,8 +1,18 @@
 //! Watches memory and disk space, and has the shards block publishers while either is short.
 
-use std::{fs, io, os::unix::fs::FileExt, path::Path, sync::Arc};
+use std::{
+    fs, io,
+    os::unix::fs::FileExt,
+    path::Path,
+    sync::{Arc, Mutex},
+};
 
-use crate::{connection::Alarm, shard::Handle, store::Folder};
+use crate::{
+    admin::{MemoryLimit, Resources},
+    connection::Alarm,
+    shard::Handle,
+    store::Folder,
+};
 
 /// The default memory limit, in percent of what the process may use.
 const MEMORY_PERCENT: u64 = 60;
@@ -14,6 +24,7 @@ pub(super) struct Alarms {
     folder: Arc<Folder>,
     disk_free_limit: u64,
     raised: Option<Alarm>,
+    pub resources: Arc<Mutex<Resources>>,
 }
 
 impl Alarms {
@@ -24,17 +35,43 @@ impl Alarms {
     ) -> io::Result<Self> {
         let memory_limit = memory_limit.unwrap_or_else(|| usable_memory() / 100 * MEMORY_PERCENT);
         let memory_usage = fs::File::open("/proc/self/statm")?;
-        Ok(Self { memory_usage, memory_limit, folder, disk_free_limit, raised: None })
+        Ok(Self {
+            memory_usage,
+            memory_limit,
+            folder,
+            disk_free_limit,
+            raised: None,
+            resources: Arc::default(),
+        })
     }
 
-    pub fn check(&mut self, shards: &[Handle]) {
-        let alarm = if self.resident_bytes().is_some_and(|bytes| bytes > self.memory_limit) {
+    pub fn set_memory_limit(&mut self, limit: MemoryLimit) {
+        self.memory_limit = match limit {
+            MemoryLimit::Relative(share) => (usable_memory() as f64 * share) as u64,
+            MemoryLimit::Absolute(bytes) => bytes,
+        };
+    }
+
+    pub fn check(&mut self, shards: &[Handle], is_app_stopped: bool) {
+        let Self { memory_limit, disk_free_limit, .. } = *self;
+        let memory_used = self.resident_bytes().unwrap_or(0);
+        let disk_free = self.folder.free_bytes().unwrap_or(disk_free_limit);
+        let (memory_alarm, disk_alarm) = (memory_used > memory_limit, disk_free < disk_free_limit);
+        *self.resources.lock().expect("a panic ends the process") = Resources {
+            memory_used,
+            memory_limit,
+            memory_alarm,
+            disk_free,
+            disk_free_limit,
+            disk_alarm,
+            is_app_stopped,
+        };
+        let alarm = if memory_alarm {
             // What has been freed counts until the allocator gives it back.
             shards.iter().for_each(Handle::release_memory);
             Some(Alarm::Memory)
         } else {
-            let is_full = self.folder.free_bytes().is_ok_and(|bytes| bytes < self.disk_free_limit);
-            is_full.then_some(Alarm::Disk)
+            disk_alarm.then_some(Alarm::Disk)
         };
         if alarm != std::mem::replace(&mut self.raised, alarm) {
             match alarm {

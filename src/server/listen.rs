@@ -1,12 +1,19 @@
 //! Opens listening sockets.
 
 use std::{
-    io,
+    fs, io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener},
+    os::{
+        fd::AsRawFd,
+        unix::{fs::PermissionsExt, net::UnixListener},
+    },
+    path::Path,
 };
 
 use anyhow::{Context, Result};
 use socket2::{Domain, Socket, Type};
+
+use crate::http::SOCKET_NAME;
 
 /// The kernel lowers this to its own limit.
 const BACKLOG: i32 = 65_535;
@@ -36,4 +43,16 @@ pub(super) fn on(address: SocketAddr, purpose: &str) -> Result<(TcpListener, Soc
         listener.local_addr().map(|bound| (listener, bound))
     };
     open().with_context(|| format!("cannot listen for {purpose} on {address}"))
+}
+
+/// The socket for `leveretctl`, in a data folder that is locked and private.
+pub(super) fn in_folder(path: &Path) -> io::Result<UnixListener> {
+    // A socket's path may have only 107 bytes, and this one is short wherever the folder is.
+    let folder = fs::File::open(path)?;
+    let path = format!("/proc/self/fd/{}/{SOCKET_NAME}", folder.as_raw_fd());
+    // If an old one cannot be removed, binding says so.
+    drop(fs::remove_file(&path));
+    let listener = UnixListener::bind(&path)?;
+    fs::set_permissions(&path, fs::Permissions::from_mode(0o600))?;
+    listener.set_nonblocking(true).map(|()| listener)
 }

@@ -12,7 +12,7 @@ use std::{
     path::Path,
     sync::Arc,
     thread,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -20,9 +20,11 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, unbounded};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
-    connection::MAX_SHARDS,
+    admin::{Admin, Listener, Node},
+    connection::{MAX_SHARDS, Tunables},
     http,
     shard::{EventLoops, Handle},
+    topology::{DEFAULT_VHOST, records::first_records},
 };
 use acceptor::Acceptor;
 use alarms::Alarms;
@@ -56,7 +58,7 @@ fn serve(options: &Options, data_dir: &Path) -> Result<()> {
     let (management, http_address) =
         listen::on(options.http_listen.unwrap_or_else(|| listen::everywhere(HTTP_PORT)), "HTTP")?;
     let (metrics, metrics_address) = listen::on(options.metrics_listen, "metrics")?;
-    let acceptor = Acceptor::new(amqp).context("cannot watch the AMQP port")?;
+    let (acceptor, controls) = Acceptor::new(amqp).context("cannot watch the AMQP port")?;
 
     // This counts the affinity mask and the cgroup's quota.
     let usable_cpus = thread::available_parallelism().map_or(1, usize::from);
@@ -64,17 +66,34 @@ fn serve(options: &Options, data_dir: &Path) -> Result<()> {
     // With fewer shards than cores, as under a quota, every broker on a host would pick the same.
     let cores = core_affinity::get_core_ids().filter(|cores| shard_count >= cores.len());
     let loops = EventLoops::new(shard_count).context("cannot start the shards")?;
-    let Storage { folder, opened, finished } = storage::start(data_dir, &loops.doorbells)
-        .with_context(|| format!("cannot open the data folder {}", data_dir.display()))?;
-    let shards: Arc<[Handle]> =
-        loops.spawn(opened, &cores.unwrap_or_default()).context("cannot start the shards")?.into();
+    let Storage { folder, opened, finished } =
+        storage::start(data_dir, &loops.doorbells, &first_records(DEFAULT_VHOST, "guest", "guest"))
+            .with_context(|| format!("cannot open the data folder {}", data_dir.display()))?;
+    let tunables = Tunables::default();
+    let (shards, replica) = loops
+        .spawn(opened, &tunables, &cores.unwrap_or_default())
+        .context("cannot start the shards")?;
+    let shards = Arc::<[Handle]>::from(shards);
     let memory_limit = options.memory_limit.map(|size| size.as_u64());
     let mut alarms = Alarms::new(memory_limit, folder, options.disk_free_limit.as_u64())
         .context("cannot watch the memory")?;
     // Recovery has read whole files.
     mimalloc::collect(true);
-    alarms.check(&shards);
-    http::spawn(management, metrics, shards.clone()).context("cannot serve HTTP")?;
+    alarms.check(&shards, false);
+    let listeners =
+        [("amqp", amqp_address), ("http", http_address), ("http/prometheus", metrics_address)];
+    let node = Node {
+        name: format!("leveret@{}", rustix::system::uname().nodename().to_string_lossy()),
+        cluster_name: tunables.cluster_name.clone(),
+        started: SystemTime::now(),
+        data_dir: data_dir.into(),
+        listeners: listeners.map(|(protocol, address)| Listener { protocol, address }).into(),
+        resources: alarms.resources.clone(),
+        controls,
+    };
+    let admin = Arc::new(Admin::new(replica, shards.clone(), tunables, node));
+    let local = listen::in_folder(data_dir).context("cannot listen in the data folder")?;
+    http::spawn(management, local, metrics, admin).context("cannot serve HTTP")?;
 
     // A broker whose output nobody reads still serves.
     let _ = writeln!(
@@ -85,7 +104,10 @@ fn serve(options: &Options, data_dir: &Path) -> Result<()> {
         data_dir.display(),
     );
     acceptor.run(&shards, alarms);
-    stop(&shards, &finished)
+    let stopped = stop(&shards, &finished);
+    // One that is left behind does no harm.
+    drop(std::fs::remove_file(data_dir.join(http::SOCKET_NAME)));
+    stopped
 }
 
 fn stop(shards: &[Handle], store_finished: &Receiver<()>) -> Result<()> {

@@ -14,6 +14,7 @@ use crossbeam_channel::{Receiver, unbounded};
 use crate::{
     shard::Doorbell,
     store::{self, Folder, Opened, Settings},
+    topology::records::Record,
 };
 
 pub(super) struct Storage {
@@ -24,11 +25,16 @@ pub(super) struct Storage {
 }
 
 /// Must be called on a thread that is not pinned, since the workers inherit its CPUs.
-pub(super) fn start(path: &Path, doorbells: &[Arc<Doorbell>]) -> Result<Storage> {
+pub(super) fn start(
+    path: &Path,
+    doorbells: &[Arc<Doorbell>],
+    first_records: &[Record],
+) -> Result<Storage> {
     let folder = Arc::new(Folder::lock(path)?);
     let waker = |doorbell: Arc<Doorbell>| Arc::new(move || doorbell.ring()) as _;
     let wakers = doorbells.iter().cloned().map(waker).collect();
-    let (opened, workers) = store::open(folder.clone(), Settings::default(), wakers)?;
+    let (opened, workers) =
+        store::open(folder.clone(), Settings::default(), wakers, first_records)?;
     folder.make_private()?;
     let (running, finished) = unbounded();
     for worker in workers {

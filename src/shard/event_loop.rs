@@ -9,12 +9,14 @@ use std::{
 
 use core_affinity::CoreId;
 use crossbeam_channel::{Receiver, Sender, unbounded};
-use mio::{Events, Interest, Poll, Token, Waker, net::TcpStream};
+use mio::{Events, Interest, Poll, Token, Waker};
 
-use super::{Doorbell, Handle, Readiness, Shard, handle::Order};
+use super::{Doorbell, Handle, LiveShard, Readiness, Shard, handle::Order};
 use crate::{
+    connection::Tunables,
     queue::{MILLISECOND, Nanos},
     store::Opened,
+    topology::Replica,
 };
 
 const WAKER: Token = Token(usize::MAX);
@@ -45,10 +47,17 @@ impl EventLoops {
     }
 
     /// Starts the shards, which run until the process ends. They are pinned to `cores` in turn,
-    /// unless there are none.
-    pub fn spawn(self, store: Opened, cores: &[CoreId]) -> io::Result<Vec<Handle>> {
+    /// unless there are none. Also gives one more copy of the topology.
+    pub fn spawn(
+        self,
+        store: Opened,
+        tunables: &Tunables,
+        cores: &[CoreId],
+    ) -> io::Result<(Vec<Handle>, Replica)> {
         let (clock, shards) = (Clock::start(), Shard::set_of(&self.doorbells, store));
-        for (id, (shard, (poll, inbox))) in shards.into_iter().zip(self.polls).enumerate() {
+        let replica = shards[0].replica();
+        for (id, (mut shard, (poll, inbox))) in shards.into_iter().zip(self.polls).enumerate() {
+            shard.tune(tunables.clone());
             let (core, doorbell) =
                 (cores.iter().cycle().nth(id).copied(), self.doorbells[id].clone());
             let event_loop = EventLoop {
@@ -68,7 +77,7 @@ impl EventLoops {
                 event_loop.run()
             })?;
         }
-        Ok(self.handles)
+        Ok((self.handles, replica))
     }
 }
 
@@ -92,7 +101,7 @@ impl Clock {
 }
 
 struct EventLoop {
-    shard: Shard<TcpStream>,
+    shard: LiveShard,
     poll: Poll,
     inbox: Receiver<Order>,
     doorbell: Arc<Doorbell>,
@@ -125,7 +134,7 @@ impl EventLoop {
             let has_work = !events.is_empty() || self.shard.has_work();
             for event in &events {
                 if event.token() == WAKER {
-                    self.take_orders(clock());
+                    self.take_orders(&clock);
                     continue;
                 }
                 let (readable, writable) = (event.is_readable(), event.is_writable());
@@ -164,11 +173,14 @@ impl EventLoop {
         self.doorbell.wait(|| self.shard.has_work(), poll)
     }
 
-    fn take_orders(&mut self, now: Nanos) {
+    fn take_orders(&mut self, clock: &impl Fn() -> Nanos) {
         while let Ok(order) = self.inbox.try_recv() {
+            let now = clock();
+            self.shard.wake(now);
             match order {
-                Order::Adopt(socket, address) => {
-                    let (key, socket) = self.shard.adopt(socket, address, now);
+                Order::Adopt(socket, origin) => {
+                    let address = origin.peer;
+                    let (key, socket) = self.shard.adopt(socket, origin, now);
                     let interest = Interest::READABLE | Interest::WRITABLE;
                     // An unwatched connection ends when its handshake times out.
                     if let Err(error) = self.poll.registry().register(socket, Token(key), interest)
@@ -176,8 +188,7 @@ impl EventLoop {
                         tracing::warn!(peer = %address, "cannot watch a connection: {error}");
                     }
                 }
-                Order::Report(report) => report(self.shard.metrics()),
-                Order::SetAlarm(alarm) => self.shard.set_alarm(alarm),
+                Order::Run(job) => job(&mut self.shard),
                 Order::ReleaseMemory => self.release_memory(),
                 Order::CloseAll { reason, ended, gone } => {
                     let close = Some((reason, now + LAST_READS));
@@ -187,7 +198,6 @@ impl EventLoop {
                     self.shard.stop_forwarding();
                     self.forwarding = Some(done);
                 }
-                Order::CloseStore => self.shard.close_store(),
             }
         }
     }

@@ -1,20 +1,22 @@
 //! How other threads reach a running shard.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::sync::Arc;
 
 use crossbeam_channel::Sender;
 use mio::{Waker, net::TcpStream};
 
-use crate::{connection::Alarm, metrics::Metrics};
+use super::Shard;
+use crate::connection::{Alarm, Origin};
+
+/// A shard on real sockets.
+pub type LiveShard = Shard<TcpStream>;
 
 pub(super) enum Order {
-    Adopt(TcpStream, SocketAddr),
-    Report(Box<dyn FnOnce(Metrics) + Send>),
-    SetAlarm(Option<Alarm>),
+    Adopt(TcpStream, Origin),
+    Run(Box<dyn FnOnce(&mut LiveShard) + Send>),
     ReleaseMemory,
     CloseAll { reason: &'static str, ended: Sender<()>, gone: Sender<()> },
     StopForwarding(Sender<()>),
-    CloseStore,
 }
 
 #[derive(Clone)]
@@ -24,17 +26,17 @@ pub struct Handle {
 }
 
 impl Handle {
-    pub fn adopt(&self, socket: TcpStream, address: SocketAddr) {
-        self.send(Order::Adopt(socket, address));
+    pub fn adopt(&self, socket: TcpStream, origin: Origin) {
+        self.send(Order::Adopt(socket, origin));
     }
 
-    /// Has the shard call `report`, which must not block.
-    pub fn metrics(&self, report: impl FnOnce(Metrics) + Send + 'static) {
-        self.send(Order::Report(Box::new(report)));
+    /// Has the shard do a job between two turns. It must not block.
+    pub fn run(&self, job: impl FnOnce(&mut LiveShard) + Send + 'static) {
+        self.send(Order::Run(Box::new(job)));
     }
 
     pub fn set_alarm(&self, alarm: Option<Alarm>) {
-        self.send(Order::SetAlarm(alarm));
+        self.run(move |shard| shard.set_alarm(alarm));
     }
 
     pub fn release_memory(&self) {
@@ -53,7 +55,7 @@ impl Handle {
     }
 
     pub fn close_store(&self) {
-        self.send(Order::CloseStore);
+        self.run(LiveShard::close_store);
     }
 
     pub(super) fn wake(&self) {

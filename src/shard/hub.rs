@@ -2,12 +2,15 @@
 
 use super::{forwarding::Waiter, holding::Holding, mail::Mail, queues::Queues};
 use crate::{
-    connection::{Broker, Change, Client, Event, Outcome, Patience, Receipt, Route},
+    connection::{
+        Access, Broker, Change, Client, Credential, Event, Origin, Outcome, Pass, Patience,
+        Receipt, Route, Tunables,
+    },
     metrics::Metrics,
-    queue::{ChannelId, ConnectionId, Host, Notice, Queue, Request, Settings},
+    queue::{ChannelId, Host, Notice, Queue, Request, Settings},
     routing::{Envelope, QueueId, ShardId, VhostId},
     store::Report,
-    topology::{self, Command, Made, Replica, Walk},
+    topology::{Command, Made, Replica, Walk},
     wire::{Name, Result},
 };
 
@@ -15,7 +18,8 @@ use crate::{
 const MAX_EDITS_BEHIND: u64 = 256;
 
 pub(super) struct Hub {
-    replica: Replica,
+    pub replica: Replica,
+    pub tunables: Tunables,
     walk: Walk,
     pub queues: Queues,
     holding: Holding,
@@ -24,9 +28,11 @@ pub(super) struct Hub {
 }
 
 impl Hub {
-    pub fn new(replica: Replica, queues: Queues) -> Self {
+    pub fn new(replica: Replica, mut queues: Queues) -> Self {
+        replica.introduce_queues(&mut queues);
         Self {
             replica,
+            tunables: Tunables::default(),
             walk: Walk::default(),
             queues,
             holding: Holding::default(),
@@ -46,11 +52,20 @@ impl Hub {
         if outbox.forwarding.is_congested()
             && matches!(patience, Patience::Room { .. })
             // Two forwarders must never wait for each other.
-            && from.connection != ConnectionId::own(from.connection.shard)
+            && !from.connection.is_own()
         {
             return outbox.forwarding.line.push_back(Waiter::Fence(from, serial, patience));
         }
         self.holding.fence(from, serial, patience, version, outbox);
+    }
+
+    pub fn answer_when_stored(&mut self, to: ChannelId, result: Result<Outcome>, version: u64) {
+        self.holding.after_definitions(
+            to,
+            Event::Changed(result),
+            version,
+            &mut self.queues.outbox,
+        );
     }
 
     /// Goes on with what waited for forwarded messages to arrive.
@@ -111,7 +126,7 @@ impl Hub {
         }
         // A queue with a lease is on no timer until its own shard has heard of it.
         if let (Outcome::Queue { id, created: true, .. }, _) = done
-            && self.settings(id).expires.is_some()
+            && self.settings(id).is_some_and(|it| it.expires.is_some())
         {
             self.queues.outbox.batch(id.shard).push(Mail::CatchUp);
         }
@@ -127,20 +142,44 @@ impl Hub {
 }
 
 impl Broker for Hub {
-    fn authenticate(&self, client: &Client, password: &[u8]) -> Result<(), &'static str> {
-        topology::authenticate(client, password)
+    fn authenticate(
+        &self,
+        user: &[u8],
+        credential: Credential<'_>,
+        origin: &Origin,
+    ) -> Result<(), &'static str> {
+        let topology = self.replica.topology();
+        topology.authenticate(user, credential, origin.is_loopback(), &self.tunables).map(drop)
     }
 
-    fn find_vhost(&self, name: &[u8]) -> Option<VhostId> {
-        self.replica.topology().find_vhost(name)
+    fn enter(&self, client: &mut Client, vhost: &[u8]) -> Result<Pass> {
+        self.replica.topology().enter(client, vhost, &self.tunables)
     }
 
-    fn find_queue(&self, client: &Client, name: &[u8]) -> Result<Option<QueueId>> {
-        self.replica.topology().find_queue(client, name)
+    #[inline]
+    fn rights_version(&self) -> u64 {
+        self.replica.topology().records_version()
     }
 
-    fn settings(&self, queue: QueueId) -> &Settings {
-        self.replica.topology().settings(queue)
+    fn review(&self, client: &mut Client, pass: &Pass) -> Result<()> {
+        self.replica.topology().review(client, pass, &self.tunables)
+    }
+
+    #[inline]
+    fn tunables(&self) -> &Tunables {
+        &self.tunables
+    }
+
+    fn find_queue(&self, client: &Client, name: &[u8], access: Access) -> Result<Option<QueueId>> {
+        self.replica.topology().find_queue(client, name, access)
+    }
+
+    fn queue_name(&self, queue: QueueId) -> Option<&Name> {
+        self.replica.topology().queue(queue).map(|it| &it.definition.name)
+    }
+
+    fn settings(&self, queue: QueueId) -> Option<&Settings> {
+        self.replica.topology().queue(queue).map(|it| &*it.settings)
     }
 
     #[inline]
@@ -170,7 +209,6 @@ impl Broker for Hub {
         let version =
             if matches!(result, Ok((_, true))) { self.replica.durable_version() } else { 0 };
         let to = ChannelId { connection: client.connection, number };
-        let event = Event::Changed(result.map(|(outcome, _)| outcome));
-        self.holding.after_definitions(to, event, version, &mut self.queues.outbox);
+        self.answer_when_stored(to, result.map(|(outcome, _)| outcome), version);
     }
 }

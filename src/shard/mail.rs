@@ -25,7 +25,7 @@ impl Mail {
             Self::Request(_, Request::Publish(run) | Request::Offer(run, _)) => run.count,
             Self::Request(
                 _,
-                Request::Requeue(taken) | Request::Restore(taken) | Request::Reject(taken),
+                Request::Requeue(taken) | Request::Restore { taken, .. } | Request::Reject(taken),
             )
             | Self::Event(
                 _,

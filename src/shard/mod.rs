@@ -2,6 +2,7 @@
 //! and works on any [`Socket`] and clock; [`EventLoops`] runs each on a `mio` loop.
 
 mod buffers;
+mod desk;
 mod doorbell;
 mod event_loop;
 mod forwarding;
@@ -9,6 +10,7 @@ mod handle;
 mod holding;
 mod hub;
 mod mail;
+mod oversight;
 mod peer;
 mod queues;
 mod rings;
@@ -18,8 +20,9 @@ mod turn;
 // The doorbell takes its atomics from here, so that a model checker can supply its own.
 use std::sync::atomic;
 
+pub use desk::Desk;
 pub use doorbell::Doorbell;
 pub use event_loop::EventLoops;
-pub use handle::Handle;
+pub use handle::{Handle, LiveShard};
 pub use socket::Socket;
 pub use turn::{Readiness, Shard};

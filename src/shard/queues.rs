@@ -4,21 +4,23 @@ use std::{
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     mem::replace,
+    sync::Arc,
 };
 
 use super::mail::Outbox;
 use crate::{
     queue::{
-        Backlog, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue, Reply,
-        Request,
+        Backlog, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue, QueueReport,
+        Reply, Request, Settings,
     },
     routing::{QueueId, ShardId},
     store::Opened,
-    topology::{Effects, QueueDefinition},
+    topology::{self, Effects},
 };
 
 struct Slot {
     queue: Queue,
+    is_hidden: bool,
     is_changed: bool,
     /// The time under which it is in the timers. It may have moved its own on since.
     timer: Nanos,
@@ -52,8 +54,9 @@ pub(super) struct Queues {
     shard: ShardId,
     /// Indexed by the topology's slots, so most belong to other shards and stay empty.
     slots: Vec<Option<Box<Slot>>>,
-    /// Not counting waiting rooms.
-    len: usize,
+    /// Since the start, not counting hidden ones.
+    pub created: u64,
+    pub deleted: u64,
     /// Those that may have something to deliver.
     changed: Vec<QueueId>,
     timers: BTreeSet<(Nanos, QueueId)>,
@@ -76,7 +79,8 @@ impl Queues {
         Self {
             shard,
             slots: Vec::new(),
-            len: 0,
+            created: 0,
+            deleted: 0,
             changed: Vec::new(),
             timers: BTreeSet::new(),
             expired: Vec::new(),
@@ -90,8 +94,12 @@ impl Queues {
         }
     }
 
-    pub fn len(&self) -> usize {
-        self.len
+    pub fn reports(&self) -> Vec<QueueReport> {
+        self.slots.iter().flatten().map(|slot| slot.queue.report()).collect()
+    }
+
+    pub fn report(&mut self, id: QueueId) -> Option<QueueReport> {
+        find(&mut self.slots, id).map(|slot| slot.queue.report())
     }
 
     #[inline]
@@ -210,30 +218,36 @@ fn find(slots: &mut [Option<Box<Slot>>], id: QueueId) -> Option<&mut Slot> {
 }
 
 impl Effects for Queues {
-    fn queue_added(&mut self, id: QueueId, definition: &QueueDefinition) {
+    fn queue_added(&mut self, added: &topology::Queue) {
+        let (id, settings) = (added.id, added.settings.clone());
         if id.shard != self.shard {
             return;
         }
-        let (backlogs, settings) =
-            (self.backlogs.remove(&id.serial).unwrap_or_default(), definition.settings.clone());
-        let queue =
-            Queue::new(id, settings, definition.auto_delete, self.first_position, &backlogs);
-        self.len += usize::from(!queue.is_waiting_room());
+        let backlogs = self.backlogs.remove(&id.serial).unwrap_or_default();
+        let auto_delete = added.definition.auto_delete;
+        let queue = Queue::new(id, settings, auto_delete, self.first_position, &backlogs);
+        let is_hidden = added.definition.is_hidden;
+        self.created += u64::from(!is_hidden);
         let at = id.slot as usize;
         if self.slots.len() <= at {
             self.slots.resize_with(at + 1, || None);
         }
-        let slot = Slot { queue, is_changed: false, timer: NEVER, counted: Usage::default() };
+        let slot =
+            Slot { queue, is_hidden, is_changed: false, timer: NEVER, counted: Usage::default() };
         self.slots[at].insert(Box::new(slot)).count(&mut self.usage);
         // Its lease has begun, and what it has on disk may be due.
         self.change(id, |_| {});
+    }
+
+    fn queue_changed(&mut self, id: QueueId, settings: &Arc<Settings>) {
+        self.change(id, |queue| queue.reconfigure(settings.clone()));
     }
 
     fn queue_removed(&mut self, id: QueueId) {
         if let Some(slot) = self.slots.get_mut(id.slot as usize).and_then(Option::take) {
             self.usage.replace(slot.counted, Usage::default());
             self.timers.remove(&(slot.timer, id));
-            self.len -= usize::from(!slot.queue.is_waiting_room());
+            self.deleted += u64::from(!slot.is_hidden);
             slot.queue.close(&mut self.outbox);
         }
     }

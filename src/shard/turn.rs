@@ -1,13 +1,14 @@
 //! One turn of a shard: read, deliver the mail, hand off, write. Its work is proportional to
 //! what happened, never to the number of connections or queues.
 
-use std::{collections::BTreeSet, mem::take, net::SocketAddr, sync::Arc};
+use std::{collections::BTreeSet, mem::take, sync::Arc};
 
 use slab::Slab;
 
 use super::{
     Doorbell, Socket,
     buffers::Buffers,
+    desk::{self, Listeners},
     hub::Hub,
     mail::{self, Batch, Mail, Outbox},
     peer::Peer,
@@ -15,12 +16,12 @@ use super::{
     rings::{self, Lane},
 };
 use crate::{
-    connection::{Alarm, Connection, Env, Event, Forwarder},
+    connection::{Connection, Env, Event, Forwarder, Origin},
     metrics::Metrics,
     queue::{ChannelId, ConnectionId, Nanos},
     routing::ShardId,
     store::Opened,
-    topology::Replica,
+    topology::{Replica, Topology},
 };
 
 /// Mail begets mail, as when a channel works through pipelined methods. After this many rounds
@@ -37,32 +38,35 @@ pub struct Readiness {
 }
 
 pub struct Shard<S> {
-    id: ShardId,
-    env: Env<Hub>,
-    forwarder: Forwarder,
+    pub(super) id: ShardId,
+    pub(super) env: Env<Hub>,
+    pub(super) forwarder: Forwarder,
+    pub(super) listeners: Listeners,
     lanes: Vec<Lane>,
     /// The shard's own mail, while it is being delivered.
     local_mail: Batch,
-    peers: Slab<Peer<S>>,
+    pub(super) peers: Slab<Peer<S>>,
     generation: u32,
+    /// That at which all connections were last reviewed.
+    pub(super) rights_version: u64,
     to_read: Vec<usize>,
     /// Every connection that something has happened to.
     to_write: Vec<usize>,
     timers: BTreeSet<(Nanos, usize)>,
-    buffers: Buffers,
-    metrics: Metrics,
+    pub(super) buffers: Buffers,
+    pub(super) metrics: Metrics,
 }
 
 impl<S: Socket> Shard<S> {
     /// The shards of one broker, one for each doorbell, with what `store` has recovered.
     pub fn set_of(doorbells: &[Arc<Doorbell>], mut store: Opened) -> Vec<Self> {
         let (count, links) = (doorbells.len(), take(&mut store.links));
-        let replicas = Replica::set_of(count, store.first_serial);
-        let parts = (0..).zip(rings::connect(doorbells)).zip(replicas.zip(links));
         let home = |serial| store.backlogs.get(&serial).map(|&(shard, _)| shard);
-        let shards = parts.map(|((id, lanes), (mut replica, link))| {
-            let mut queues = Queues::new(id, Outbox::new(count, link), &store);
-            replica.restore(&store.definitions, home, &mut queues);
+        let topology = Topology::restore(&store.definitions, count, store.first_serial, home);
+        let replicas = std::iter::repeat_n(Replica::new(topology), count);
+        let parts = (0..).zip(rings::connect(doorbells)).zip(replicas.zip(links));
+        let shards = parts.map(|((id, lanes), (replica, link))| {
+            let queues = Queues::new(id, Outbox::new(count, link), &store);
             Self::new(id, Hub::new(replica, queues), lanes)
         });
         shards.collect()
@@ -77,6 +81,8 @@ impl<S: Socket> Shard<S> {
             local_mail: Batch::new(),
             peers: Slab::new(),
             generation: 0,
+            rights_version: 0,
+            listeners: Listeners::default(),
             to_read: Vec::new(),
             to_write: Vec::new(),
             timers: BTreeSet::new(),
@@ -86,11 +92,11 @@ impl<S: Socket> Shard<S> {
     }
 
     /// Takes on a new connection. Returns the key that names it until it closes, and its socket.
-    pub fn adopt(&mut self, socket: S, address: SocketAddr, now: Nanos) -> (usize, &mut S) {
+    pub fn adopt(&mut self, socket: S, origin: Origin, now: Nanos) -> (usize, &mut S) {
         self.generation = self.generation.wrapping_add(1);
         let key = self.peers.vacant_key();
         let id = ConnectionId { shard: self.id, slot: key as u32, generation: self.generation };
-        self.peers.insert(Peer::new(socket, Connection::new(id, address, now)));
+        self.peers.insert(Peer::new(socket, Connection::new(id, origin, now)));
         self.note(key, Readiness::default());
         (key, &mut self.touch(key).0.socket)
     }
@@ -114,6 +120,7 @@ impl<S: Socket> Shard<S> {
         self.fire_timers();
         self.read_sockets(clock);
         self.receive_batches(clock);
+        self.review_connections();
         self.env.broker.hear_from_store(&mut self.metrics);
         self.dispatch();
         self.deliver_local_mail();
@@ -144,76 +151,9 @@ impl<S: Socket> Shard<S> {
         connection.into_iter().chain(self.env.broker.queues.next_timer()).min()
     }
 
-    pub fn connection_count(&self) -> usize {
-        self.peers.len()
-    }
-
-    /// Closes every connection with 320.
-    pub fn close_all(&mut self, reason: &str) {
-        self.for_each(|_| true, |connection, env| connection.shut_down(reason, env));
-    }
-
-    /// Whether a connection may still publish, or give messages back.
-    pub fn has_active_connections(&self) -> bool {
-        self.peers.iter().any(|(_, peer)| peer.connection.is_active())
-    }
-
-    /// Has the queues keep what expires or falls due, once no shard has an active connection.
-    pub fn stop_forwarding(&mut self) {
-        self.env.broker.queues.outbox.forwarding.is_frozen = true;
-    }
-
-    /// Whether a message is in both its old and its new queue.
-    pub fn is_forwarding(&self) -> bool {
-        !self.forwarder.is_idle() || self.env.broker.queues.has_work()
-    }
-
-    /// Ends a clean stop, once no shard is forwarding.
-    pub fn close_store(&mut self) {
-        self.env.broker.queues.prepare_stop();
-        self.env.broker.queues.outbox.disk.close();
-    }
-
-    /// During an alarm, a connection is not read beyond its next publish.
-    pub fn set_alarm(&mut self, alarm: Option<Alarm>) {
-        self.env.alarm = alarm;
-        self.env.broker.queues.set_short_of_memory(alarm == Some(Alarm::Memory));
-        if alarm.is_none() {
-            self.for_each(Connection::is_blocked, |connection, _| connection.unblock());
-        }
-    }
-
-    /// Drops the buffers that are kept for reuse.
-    pub fn release_buffers(&mut self) {
-        self.buffers = Buffers::default();
-        self.env.broker.queues.outbox.piles = Default::default();
-        self.env.release_buffers();
-    }
-
-    pub fn metrics(&self) -> Metrics {
-        Metrics {
-            messages: self.env.tally.counters,
-            connections: self.peers.len() as u64,
-            queues: self.env.broker.queues.len() as u64,
-            ..self.metrics.clone()
-        }
-    }
-
-    fn for_each(
-        &mut self,
-        is_chosen: fn(&Connection) -> bool,
-        act: impl Fn(&mut Connection, &mut Env<Hub>),
-    ) {
-        let chosen = self.peers.iter().filter(|(_, peer)| is_chosen(&peer.connection));
-        for key in chosen.map(|(key, _)| key).collect::<Vec<_>>() {
-            let (peer, env) = self.touch(key);
-            act(&mut peer.connection, env);
-        }
-    }
-
     /// Readies a connection for something to happen to it.
     #[inline]
-    fn touch(&mut self, key: usize) -> (&mut Peer<S>, &mut Env<Hub>) {
+    pub(super) fn touch(&mut self, key: usize) -> (&mut Peer<S>, &mut Env<Hub>) {
         let peer = &mut self.peers[key];
         if !std::mem::replace(&mut peer.is_listed_to_write, true) {
             self.to_write.push(key);
@@ -312,7 +252,9 @@ impl<S: Socket> Shard<S> {
             let before = env.tally.counters.delivered;
             peer.connection.handle(to.number, event, env);
             peer.unwritten_deliveries += env.tally.counters.delivered - before;
-        } else if to.connection == ConnectionId::own(self.id)
+        } else if to.connection.is_own() && to.number == desk::CHANNEL {
+            self.listeners.tell(to, event);
+        } else if to.connection.is_own()
             && let Event::FencePassed(serial) = event
         {
             for receipt in self.forwarder.fence_passed(to.number, serial, &mut self.env) {

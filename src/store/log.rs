@@ -15,7 +15,7 @@ use super::{
     record::{self, BAD_RECORD, Record},
     writer::Writer,
 };
-use crate::queue::{STAYING_WASTE, Span, Taken};
+use crate::queue::{Browse, STAYING_WASTE, Span, Taken};
 
 /// A buffer is written when it has this much, while that is still in the cache.
 pub(super) const BUFFER_BYTES: usize = 512 << 10;
@@ -123,6 +123,25 @@ impl Log {
         }
         self.last_read = None;
         Ok(loaded)
+    }
+
+    /// Reads the first record within `positions` that has some of what `browse` asks for.
+    pub fn show(
+        &mut self,
+        queue: Serial,
+        mut positions: Range<u64>,
+        browse: &mut Browse,
+    ) -> Result<Vec<Taken>> {
+        self.end_record();
+        while let Some((part, place)) = self.holdings.index.first(queue, positions.clone()) {
+            if !browse.skips(part.end - part.start) {
+                let runs = self.read(&part, place)?;
+                self.last_read = None;
+                return Ok(runs.into_iter().filter_map(|taken| browse.clip(taken)).collect());
+            }
+            positions.start = part.end;
+        }
+        Ok(Vec::new())
     }
 
     pub fn has_only_settled(&self) -> bool {

@@ -68,6 +68,10 @@ impl LogWorker {
                 }
                 Paging::Release(positions) => self.log.release(queue.serial, positions),
                 Paging::Load { positions, bytes } => self.load(queue, positions, bytes)?,
+                Paging::Show(positions, mut browse) => {
+                    let shown = self.log.show(queue.serial, positions, &mut browse);
+                    (browse.show)(shown.map_err(|it| ReplyCode::PreconditionFailed.because(it)));
+                }
                 Paging::DeliveredBelow(position) => {
                     self.delivered_below.insert((queue.serial, position));
                 }

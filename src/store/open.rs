@@ -20,7 +20,10 @@ use super::{
     recovery::{Recovered, Recovery},
     writer::{Writer, replace_value, write_value},
 };
-use crate::topology::stored::{self, Definitions};
+use crate::topology::{
+    records::Record,
+    stored::{self, Definitions},
+};
 
 const FORMAT_PREFIX: &str = "leveret data format ";
 const FORMAT_VERSION: u32 = 2;
@@ -54,14 +57,21 @@ pub struct Opened {
     pub links: Vec<Link>,
 }
 
-/// `wakers` has one for each shard. The workers are for the caller to run.
+/// `wakers` has one for each shard. The workers are for the caller to run. A folder that has never
+/// had any records gets the `first_records`.
 pub fn open(
     disk: Arc<dyn Disk>,
     settings: Settings,
     wakers: Vec<Arc<dyn Fn() + Send + Sync>>,
+    first_records: &[Record],
 ) -> Result<(Opened, Vec<Box<dyn Worker>>)> {
     let mut recovered = recover(&*disk, false, &mut refuse)?;
-    let (journal, mut logs) = commit(&disk, settings, &mut recovered, wakers.len())?;
+    let (mut journal, mut logs) = commit(&disk, settings, &mut recovered, wakers.len())?;
+    if let Some(changes) = stored::seed(&mut recovered.definitions, first_records) {
+        journal.put(&changes);
+        journal.commit()?;
+        journal.vouch();
+    }
     let weighed = stored::serials_with_byte_limit(&recovered.definitions);
     let mut opened = Opened {
         settings,

@@ -2,9 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{ExchangeDefinition, QueueDefinition, definitions::Behaviour};
+use super::{
+    ExchangeDefinition, QueueDefinition,
+    definitions::Behaviour,
+    queue_arguments::{QUEUE_TYPE, type_is_unset},
+    records::{Record, RecordKey},
+};
 use crate::{
-    connection::{Change, Client},
+    connection::{Access, Change, Client},
+    queue::Kind,
     routing::QueueId,
     wire::{Method, Name, ReplyCode, Result, Table, TableBuf, Text},
 };
@@ -20,6 +26,8 @@ pub enum Command {
     DeleteExclusiveQueues,
     Bind(NamedBinding),
     Unbind(NamedBinding),
+    Put(Record),
+    Remove(RecordKey),
 }
 
 #[derive(Debug)]
@@ -47,11 +55,36 @@ impl Command {
             }
             Change::AddReplyQueue(name) => Ok(Self::DeclareQueue(Arc::new(QueueDefinition {
                 auto_delete: true,
+                is_hidden: true,
                 owner: Some(client.connection),
                 ..QueueDefinition::new(client.vhost, name.clone(), Table::default())
             }))),
             Change::ForgetQueue(queue) => Ok(Self::ForgetQueue(queue)),
             Change::DeleteExclusiveQueues => Ok(Self::DeleteExclusiveQueues),
+        }
+    }
+
+    /// The checks that come before any look at what exists.
+    pub(super) fn authorize(&self, client: &Client) -> Result<()> {
+        match self {
+            Self::DeclareExchange(it) => client.check_exchange(Access::Configure, &it.name),
+            Self::DeleteExchange { name, .. } => client.check_exchange(Access::Configure, name),
+            Self::DeclareQueue(it) if !it.is_hidden => {
+                client.check_queue(Access::Configure, &it.name)
+            }
+            Self::Bind(binding) | Self::Unbind(binding) => {
+                match &binding.destination {
+                    Target::Queue(name) => client.check_queue(Access::Write, name)?,
+                    Target::Exchange(name) => client.check_exchange(Access::Write, name)?,
+                }
+                client.check_exchange(Access::Read, &binding.source)
+            }
+            // As in RabbitMQ, anyone in a vhost may ask whether a name is in use.
+            Self::FindExchange(_) | Self::FindQueue(_) => Ok(()),
+            // No client can name what these act on.
+            Self::DeclareQueue(_) | Self::ForgetQueue(_) | Self::DeleteExclusiveQueues => Ok(()),
+            // No connection can make these, and a user's tags decide.
+            Self::Put(_) | Self::Remove(_) => Ok(()),
         }
     }
 
@@ -63,6 +96,7 @@ impl Command {
             Self::ForgetQueue(queue) => queue.durable,
             Self::FindExchange(_) | Self::FindQueue(_) | Self::DeleteExclusiveQueues => false,
             Self::DeleteExchange { .. } | Self::Bind(_) | Self::Unbind(_) => true,
+            Self::Put(_) | Self::Remove(_) => true,
         }
     }
 
@@ -97,12 +131,22 @@ impl Command {
                 Self::FindQueue(Name::without_line_breaks(queue))
             }
             Method::QueueDeclare { queue, durable, exclusive, auto_delete, arguments, .. } => {
+                let (name, kind) = (new_queue_name(queue), client.rights.default_queue_kind);
+                let mut arguments = arguments.to_sorted();
+                // What cannot be a quorum queue stays classic, whatever the default.
+                if kind != Kind::Classic
+                    && type_is_unset(arguments.as_table())
+                    && (durable && !exclusive && !auto_delete && !is_reserved(&name))
+                {
+                    arguments = arguments.as_table().without(|it| it == QUEUE_TYPE.as_bytes());
+                    arguments.extend([(QUEUE_TYPE, kind.type_name().into())]);
+                }
                 Self::DeclareQueue(Arc::new(QueueDefinition {
                     // An exclusive queue cannot outlive its connection, let alone the broker.
                     durable: durable && !exclusive,
                     auto_delete,
                     owner: exclusive.then_some(client.connection),
-                    ..QueueDefinition::new(client.vhost, new_queue_name(queue), arguments)
+                    ..QueueDefinition::new(client.vhost, name, arguments.as_table())
                 }))
             }
             Method::QueueBind { queue, exchange, routing_key, arguments, .. } => {

@@ -66,7 +66,10 @@ pub struct QueueDefinition {
     /// The connection that an exclusive queue belongs to.
     pub owner: Option<ConnectionId>,
     pub arguments: TableBuf,
+    /// From the arguments alone.
     pub settings: Arc<Settings>,
+    /// Whether the broker has made it for its own ends, so that no listing or policy knows it.
+    pub is_hidden: bool,
 }
 
 impl QueueDefinition {
@@ -79,6 +82,7 @@ impl QueueDefinition {
             durable: false,
             auto_delete: false,
             owner: None,
+            is_hidden: false,
             arguments: arguments.to_sorted(),
         }
     }
@@ -90,6 +94,7 @@ impl QueueDefinition {
         let outlet = Some(Arc::new(outlet));
         Self {
             durable: of.durable,
+            is_hidden: true,
             settings: Arc::new(Settings { kind: Kind::WaitingRoom, outlet, ..Settings::default() }),
             ..Self::new(vhost, name.clone(), Table::default())
         }
@@ -97,7 +102,7 @@ impl QueueDefinition {
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Binding {
+pub struct Binding {
     pub source: ExchangeId,
     pub destination: Destination,
     pub key: Name,

@@ -3,10 +3,13 @@
 
 use std::{mem::take, sync::Arc};
 
-use super::{Binding, Bindings, Exchange, ExchangeDefinition, Queue, QueueDefinition, Topology};
+use super::{
+    Binding, Bindings, Exchange, ExchangeDefinition, Queue, QueueDefinition, Topology,
+    records::{Policies, Record, RecordKey},
+};
 use crate::{
-    queue::Kind,
-    routing::{Destination, ExchangeId, QueueId},
+    queue::{Kind, Settings},
+    routing::{Destination, ExchangeId, ExchangeKey, QueueId, Router},
 };
 
 #[derive(Debug)]
@@ -18,13 +21,21 @@ pub(super) enum Edit {
     RemoveQueues(Vec<QueueId>),
     Bind(Arc<Binding>),
     Unbind(Binding),
+    Put(Record),
+    Remove(RecordKey),
 }
 
-/// Hears of the queues that come and go, on every shard.
+/// Hears of the queues that come, change and go, on every shard.
 pub trait Effects {
-    fn queue_added(&mut self, id: QueueId, definition: &QueueDefinition);
-    fn queue_removed(&mut self, id: QueueId);
+    fn queue_added(&mut self, _queue: &Queue) {}
+    fn queue_changed(&mut self, _id: QueueId, _settings: &Arc<Settings>) {}
+    fn queue_removed(&mut self, _id: QueueId) {}
 }
+
+/// For a copy that has no queues to keep.
+pub struct NoEffects;
+
+impl Effects for NoEffects {}
 
 impl Topology {
     pub(super) fn apply(&mut self, edit: &Edit, effects: &mut impl Effects) {
@@ -46,6 +57,8 @@ impl Topology {
             Edit::RemoveQueues(ids) => {
                 ids.iter().for_each(|&id| self.remove_queue(id, &mut doomed, effects));
             }
+            Edit::Put(record) => self.put(record, effects),
+            Edit::Remove(key) => self.remove(key, effects),
             Edit::Bind(binding) => self.bind(binding),
             Edit::Unbind(binding) => self.unbind(binding, &mut doomed),
         }
@@ -61,8 +74,23 @@ impl Topology {
     ) {
         self.note_exchange(&definition, waiting_room, true);
         let id = self.exchanges.vacant_key() as ExchangeId;
-        self.vhosts[definition.vhost as usize].exchanges.insert(&definition.name, id);
-        self.exchanges.insert(Exchange::new(definition, waiting_room));
+        let space = self.space_mut(definition.vhost);
+        space.exchanges.insert(&definition.name, id);
+        let policies = Policies::choose(&space.policies, &definition.name, None);
+        self.exchange_serial = self.exchange_serial.wrapping_add(1);
+        let mut exchange = Exchange {
+            key: ExchangeKey { slot: id, serial: self.exchange_serial },
+            router: Router::new(definition.behaviour.kind),
+            definition,
+            waiting_room,
+            policies: Policies::default(),
+            alternate: None,
+            is_plain: false,
+            outgoing: Bindings::new(),
+            incoming: Bindings::new(),
+        };
+        exchange.set_policies(policies);
+        self.exchanges.insert(exchange);
     }
 
     fn remove_exchange(
@@ -83,7 +111,7 @@ impl Topology {
         let Exchange { definition, waiting_room, .. } = self.exchanges.remove(id as usize);
         self.note_exchange(&definition, waiting_room, false);
         waiting_room.into_iter().for_each(|id| self.remove_queue(id, doomed, effects));
-        self.vhosts[definition.vhost as usize].exchanges.remove(&definition.name);
+        self.space_mut(definition.vhost).exchanges.remove(&definition.name);
     }
 
     fn add_queue(
@@ -92,18 +120,24 @@ impl Topology {
         definition: Arc<QueueDefinition>,
         effects: &mut impl Effects,
     ) {
-        effects.queue_added(id, &definition);
         self.queue_serial += 1;
-        self.refusing_queue_count += usize::from(definition.settings.may_refuse());
-        if definition.settings.kind != Kind::WaitingRoom {
+        let (space, kind) = (self.space_mut(definition.vhost), definition.settings.kind);
+        let all = if definition.is_hidden { &[] } else { &space.policies[..] };
+        let policies = Policies::choose(all, &definition.name, Some(kind));
+        let settings = policies.settings(&definition);
+        space.queue_count += u64::from(!definition.is_hidden);
+        if kind != Kind::WaitingRoom {
+            space.queues.insert(&definition.name, id);
             self.note_queue(id.serial, &definition, true);
-            self.vhosts[definition.vhost as usize].queues.insert(&definition.name, id);
         }
+        self.refusing_queue_count += usize::from(settings.may_refuse());
         match definition.owner {
             Some(owner) => drop(self.exclusive_queues.entry(owner).or_default().insert(id)),
             None => self.shared_queue_counts[usize::from(id.shard)] += 1,
         }
-        let slot = self.queues.insert(Queue { id, definition, incoming: Bindings::new() });
+        let queue = Queue { id, definition, policies, settings, incoming: Bindings::new() };
+        effects.queue_added(&queue);
+        let slot = self.queues.insert(queue);
         assert_eq!(slot, id.slot as usize, "the copies of the topology have diverged");
     }
 
@@ -117,11 +151,12 @@ impl Topology {
         for binding in take(self.incoming(Destination::Queue(id))) {
             self.unbind(&binding, doomed);
         }
-        let definition = self.queues.remove(id.slot as usize).definition;
-        self.refusing_queue_count -= usize::from(definition.settings.may_refuse());
+        let Queue { definition, settings, .. } = self.queues.remove(id.slot as usize);
+        self.refusing_queue_count -= usize::from(settings.may_refuse());
+        self.space_mut(definition.vhost).queue_count -= u64::from(!definition.is_hidden);
         if definition.settings.kind != Kind::WaitingRoom {
             self.note_queue(id.serial, &definition, false);
-            self.vhosts[definition.vhost as usize].queues.remove(&definition.name);
+            self.space_mut(definition.vhost).queues.remove(&definition.name);
         }
         let Some(owner) = definition.owner else {
             self.shared_queue_counts[usize::from(id.shard)] -= 1;

@@ -1,51 +1,51 @@
-//! Vhosts, exchanges, queues and bindings. Every shard has its own copy, so routing shares
-//! nothing. A [`Command`] is planned into an edit, and every copy applies the same edits in the
-//! same order, which gives the same ids everywhere.
+//! Vhosts, users, policies, exchanges, queues and bindings. Every shard has its own copy, so
+//! routing shares nothing. A [`Command`] is planned into an edit, and every copy applies the same
+//! edits in the same order, which gives the same ids everywhere.
 
+mod access;
 mod command;
 mod definitions;
 mod edit;
 mod equivalence;
 mod plan;
 mod queue_arguments;
+pub mod records;
 mod replica;
+mod restore;
 mod route;
 pub mod stored;
-mod users;
+mod view;
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use slab::Slab;
 
 use crate::{
-    connection::Client,
+    connection::{Access, Client},
     queue::{ConnectionId, Settings},
-    routing::{Destination, ExchangeId, ExchangeKind, HashMap, KeyMap, QueueId, Router, VhostId},
-    wire::{Name, ReplyCode, Resource, Result, TableBuf},
+    routing::{ExchangeId, ExchangeKey, HashMap, KeyMap, QueueId, Router, VhostId},
+    wire::{Name, ReplyCode, Resource, Result},
 };
 pub use command::Command;
-use definitions::{Behaviour, Binding};
-pub use definitions::{ExchangeDefinition, QueueDefinition};
-pub use edit::Effects;
+pub use definitions::{Binding, ExchangeDefinition, QueueDefinition};
+pub use edit::{Effects, NoEffects};
+use records::{Policies, Policy, Record, RecordKey};
 pub use replica::{Made, Replica};
 pub use route::Walk;
-pub use users::authenticate;
 
-const DEFAULT_VHOST: &str = "/";
-/// The exchanges that every vhost starts with, and whether each is internal.
-const BUILT_IN_EXCHANGES: [(&str, ExchangeKind, bool); 7] = [
-    ("amq.direct", ExchangeKind::Direct, false),
-    ("amq.fanout", ExchangeKind::Fanout, false),
-    ("amq.topic", ExchangeKind::Topic, false),
-    ("amq.headers", ExchangeKind::Headers, false),
-    ("amq.match", ExchangeKind::Headers, false),
-    ("amq.rabbitmq.trace", ExchangeKind::Topic, true),
-    ("amq.rabbitmq.log", ExchangeKind::Topic, true),
-];
+pub const DEFAULT_VHOST: &str = "/";
 
 /// Whatever an edit iterates over is ordered, or the copies would free their slots differently.
+#[derive(Clone, Default)]
 pub struct Topology {
-    vhosts: Vec<Vhost>,
+    records: BTreeMap<RecordKey, Record>,
+    records_version: u64,
+    /// By [`VhostId`]. None is used twice, so that nothing in flight can reach another vhost.
+    spaces: Vec<Option<Box<Space>>>,
+    vhost_ids: KeyMap<VhostId>,
     exchanges: Slab<Exchange>,
     queues: Slab<Queue>,
     exclusive_queues: HashMap<ConnectionId, BTreeSet<QueueId>>,
@@ -53,83 +53,73 @@ pub struct Topology {
     shared_queue_counts: Vec<u32>,
     /// While there are none, no route needs a look at its queues' settings.
     refusing_queue_count: usize,
-    /// The serial of the next queue.
+    /// The serials of the next queue and the next exchange.
     queue_serial: u64,
+    exchange_serial: u32,
     journal: stored::Journal,
 }
 
-struct Vhost {
+/// What is in a vhost.
+#[derive(Clone, Default)]
+struct Space {
     name: Name,
     exchanges: KeyMap<ExchangeId>,
     queues: KeyMap<QueueId>,
+    /// Not counting hidden ones.
+    queue_count: u64,
+    /// The highest priority first.
+    policies: Vec<Arc<Policy>>,
 }
 
 type Bindings = BTreeSet<Arc<Binding>>;
 
-struct Exchange {
-    definition: Arc<ExchangeDefinition>,
+#[derive(Clone)]
+pub struct Exchange {
+    pub key: ExchangeKey,
+    pub definition: Arc<ExchangeDefinition>,
+    pub policies: Policies,
+    pub waiting_room: Option<QueueId>,
+    alternate: Option<Name>,
     router: Router,
     /// Whether the router alone decides, by the message's own key and headers.
     is_plain: bool,
-    waiting_room: Option<QueueId>,
     outgoing: Bindings,
     incoming: Bindings,
 }
 
 impl Exchange {
-    fn new(definition: Arc<ExchangeDefinition>, waiting_room: Option<QueueId>) -> Self {
-        let Behaviour { kind, is_delaying, hash_source, alternate } = &definition.behaviour;
-        let is_plain = !is_delaying && hash_source.is_none() && alternate.is_none();
-        let (router, (outgoing, incoming)) = (Router::new(*kind), Default::default());
-        Self { definition, router, is_plain, waiting_room, outgoing, incoming }
+    fn set_policies(&mut self, policies: Policies) {
+        let behaviour = &self.definition.behaviour;
+        self.alternate = behaviour.alternate.clone().or_else(|| policies.alternate_exchange());
+        self.is_plain =
+            !behaviour.is_delaying && behaviour.hash_source.is_none() && self.alternate.is_none();
+        self.policies = policies;
     }
 }
 
-struct Queue {
-    id: QueueId,
-    definition: Arc<QueueDefinition>,
+#[derive(Clone)]
+pub struct Queue {
+    pub id: QueueId,
+    pub definition: Arc<QueueDefinition>,
+    pub policies: Policies,
+    /// From its arguments and its policies together.
+    pub settings: Arc<Settings>,
     incoming: Bindings,
 }
 
 impl Topology {
-    fn new(shard_count: usize, queue_serial: u64) -> Self {
-        let (exchanges, queues) = Default::default();
-        let mut topology = Self {
-            vhosts: vec![Vhost { name: DEFAULT_VHOST.into(), exchanges, queues }],
-            exchanges: Slab::new(),
-            queues: Slab::new(),
-            exclusive_queues: HashMap::default(),
-            shared_queue_counts: vec![0; shard_count],
-            refusing_queue_count: 0,
-            queue_serial,
-            journal: stored::Journal::default(),
-        };
-        for (name, kind, internal) in BUILT_IN_EXCHANGES {
-            let definition = ExchangeDefinition {
-                vhost: 0,
-                name: name.into(),
-                behaviour: Behaviour {
-                    kind,
-                    is_delaying: false,
-                    hash_source: None,
-                    alternate: None,
-                },
-                durable: true,
-                auto_delete: false,
-                internal,
-                arguments: TableBuf::default(),
-            };
-            topology.add_exchange(Arc::new(definition), None);
-        }
-        topology
+    /// Fails if the client lacks the `access`, or the queue is exclusive to another connection.
+    pub fn find_queue(
+        &self,
+        client: &Client,
+        name: &[u8],
+        access: Access,
+    ) -> Result<Option<QueueId>> {
+        client.check_queue(access, name)?;
+        self.unlocked_queue(client, name)
     }
 
-    pub fn find_vhost(&self, name: &[u8]) -> Option<VhostId> {
-        self.vhosts.iter().position(|vhost| *vhost.name == *name).map(|at| at as VhostId)
-    }
-
-    /// Fails if the queue is exclusive to another connection.
-    pub fn find_queue(&self, client: &Client, name: &[u8]) -> Result<Option<QueueId>> {
+    fn unlocked_queue(&self, client: &Client, name: &[u8]) -> Result<Option<QueueId>> {
         let Some(id) = self.queue_named(client.vhost, name) else { return Ok(None) };
         match self.queues[id.slot as usize].definition.owner {
             Some(owner) if owner != client.connection => Err(locked(name, client)),
@@ -138,26 +128,13 @@ impl Topology {
     }
 
     #[inline]
-    pub fn queue_named(&self, vhost: VhostId, name: &[u8]) -> Option<QueueId> {
-        self.vhosts[vhost as usize].queues.get(name).copied()
+    fn space(&self, vhost: VhostId) -> Option<&Space> {
+        self.spaces.get(vhost as usize)?.as_deref()
     }
 
-    /// Of a queue that exists.
-    #[inline]
-    pub fn settings(&self, queue: QueueId) -> &Settings {
-        &self.queues[queue.slot as usize].definition.settings
-    }
-
-    fn name_of(&self, destination: Destination) -> &Name {
-        match destination {
-            Destination::Queue(id) => &self.queues[id.slot as usize].definition.name,
-            Destination::Exchange(id) => &self.exchanges[id as usize].definition.name,
-        }
-    }
-
-    #[inline]
-    fn vhost(&self, client: &Client) -> &Vhost {
-        &self.vhosts[client.vhost as usize]
+    /// Of something that is in it.
+    fn space_mut(&mut self, vhost: VhostId) -> &mut Space {
+        self.spaces[vhost as usize].as_mut().expect("a vhost outlives all that is in it")
     }
 }
 

@@ -3,34 +3,42 @@
 use std::sync::Arc;
 
 use super::{
-    Binding, Command, ExchangeDefinition, QueueDefinition, Topology,
+    Binding, Command, ExchangeDefinition, NoEffects, QueueDefinition, Space, Topology,
     command::{self, NamedBinding, Target},
     definitions::ALTERNATE_EXCHANGE,
     edit::Edit,
-    equivalence, locked, queue_arguments,
+    equivalence, locked,
+    queue_arguments::{self, DEAD_EXCHANGE},
 };
 use crate::{
-    connection::{Client, Outcome},
+    connection::{Access, Client, Outcome},
     queue::Kind,
-    routing::{Destination, ExchangeId, QueueId, ShardId},
-    wire::{Name, ReplyCode, Resource, Result},
+    routing::{Destination, ExchangeId, ExchangeKind, QueueId, ShardId},
+    wire::{Name, ReplyCode, Resource, Result, Text},
 };
 
 /// The answer to a command, and the edit that must hold before it is given.
 pub(super) type Plan = (Outcome, Option<Edit>);
 
 impl Topology {
+    /// Carries out a command on a copy that is not kept in step with the others.
+    pub fn rehearse(&mut self, command: &Command, client: &Client) -> Result<()> {
+        let (_, edit) = self.plan(command, client)?;
+        edit.iter().for_each(|edit| self.apply(edit, &mut NoEffects));
+        Ok(())
+    }
+
     pub(super) fn plan(&self, command: &Command, client: &Client) -> Result<Plan> {
+        command.authorize(client)?;
         let edit = match command {
+            Command::Put(record) => Some(self.plan_put(record)?),
+            Command::Remove(key) => Some(self.plan_remove(key)?),
             Command::DeclareQueue(definition) => return self.declare_queue(definition, client),
             Command::FindQueue(name) => {
                 let id = self.existing_queue(name, client)?;
                 return Ok((Outcome::Queue { id, name: name.clone(), created: false }, None));
             }
-            Command::ForgetQueue(id) => {
-                let exists = self.queues.get(id.slot as usize).is_some_and(|it| it.id == *id);
-                exists.then(|| Edit::RemoveQueues(vec![*id]))
-            }
+            Command::ForgetQueue(id) => self.queue(*id).map(|_| Edit::RemoveQueues(vec![*id])),
             Command::DeleteExclusiveQueues => {
                 let owned = self.exclusive_queues.get(&client.connection);
                 owned.map(|ids| Edit::RemoveQueues(ids.iter().copied().collect()))
@@ -62,7 +70,7 @@ impl Topology {
     fn declare_queue(&self, definition: &Arc<QueueDefinition>, client: &Client) -> Result<Plan> {
         let name = definition.name.clone();
         let queue = Resource::queue(&name, &client.vhost_name);
-        if let Some(id) = self.find_queue(client, &name)? {
+        if let Some(id) = self.unlocked_queue(client, &name)? {
             let current = &self.queues[id.slot as usize].definition;
             if current.owner != definition.owner {
                 return Err(locked(&name, client));
@@ -70,7 +78,24 @@ impl Topology {
             equivalence::check_same_queue(definition, current, queue)?;
             return Ok((Outcome::Queue { id, name, created: false }, None));
         }
+        if let Some(exchange) =
+            definition.arguments.as_table().get(DEAD_EXCHANGE).and_then(|it| it.as_str())
+        {
+            client.check_queue(Access::Read, &name)?;
+            client.check_exchange(Access::Write, exchange)?;
+        }
         queue_arguments::check(definition, queue)?;
+        let count = self.space_of(client)?.queue_count;
+        let limit = str::from_utf8(&client.vhost_name)
+            .ok()
+            .and_then(|it| self.vhost_record(it)?.max_queues);
+        if let Some(limit) = limit.filter(|&limit| count >= limit && !definition.is_hidden) {
+            return Err(ReplyCode::PreconditionFailed.because(format_args!(
+                "cannot declare queue '{}': queue limit in vhost '{}' ({limit}) is reached",
+                Text(&name),
+                Text(&client.vhost_name)
+            )));
+        }
         let id = self.new_queue_id(definition, client.connection.shard);
         let edit = Edit::AddQueue(id, definition.clone());
         Ok((Outcome::Queue { id, name, created: true }, Some(edit)))
@@ -116,8 +141,12 @@ impl Topology {
         if let Some(value) = definition.arguments.as_table().get(ALTERNATE_EXCHANGE) {
             queue_arguments::check_exchange_name(ALTERNATE_EXCHANGE, value, exchange)?;
         }
-        let Some(&id) = self.vhost(client).exchanges.get(name) else {
+        let Some(&id) = self.space_of(client)?.exchanges.get(name) else {
             command::check_unreserved("exchange", name)?;
+            if let Some(alternate) = &definition.behaviour.alternate {
+                client.check_exchange(Access::Read, name)?;
+                client.check_exchange(Access::Write, alternate)?;
+            }
             let waiting_room = self.new_waiting_room(definition, client.connection.shard);
             return Ok(Some(Edit::AddExchange(definition.clone(), waiting_room)));
         };
@@ -136,7 +165,7 @@ impl Topology {
             let reason = format_args!("deletion of system {exchange} not allowed");
             return Err(ReplyCode::AccessRefused.because(reason));
         }
-        let Some(&id) = self.vhost(client).exchanges.get(name) else { return Ok(None) };
+        let Some(&id) = self.space_of(client)?.exchanges.get(name) else { return Ok(None) };
         if if_unused && !self.exchanges[id as usize].outgoing.is_empty() {
             return Err(ReplyCode::PreconditionFailed.because(format_args!("{exchange} in use")));
         }
@@ -145,6 +174,9 @@ impl Topology {
 
     fn resolve(&self, named: &NamedBinding, client: &Client) -> Result<Binding> {
         let source = self.existing_exchange(&named.source, client)?;
+        if self.exchange(source).definition.behaviour.kind == ExchangeKind::Topic {
+            client.check_topic(Access::Read, &named.source, &named.key)?;
+        }
         let destination = match &named.destination {
             Target::Queue(name) => Destination::Queue(self.existing_queue(name, client)?),
             Target::Exchange(name) => Destination::Exchange(self.existing_exchange(name, client)?),
@@ -157,17 +189,24 @@ impl Topology {
         })
     }
 
+    /// A connection may act a moment longer than its vhost lasts.
+    pub(super) fn space_of(&self, client: &Client) -> Result<&Space> {
+        self.space(client.vhost).ok_or_else(|| {
+            ReplyCode::NotFound.because(format_args!("no vhost '{}'", Text(&client.vhost_name)))
+        })
+    }
+
     fn has_binding(&self, binding: &Binding) -> bool {
         self.exchanges[binding.source as usize].outgoing.contains(binding)
     }
 
     fn existing_queue(&self, name: &[u8], client: &Client) -> Result<QueueId> {
         let missing = || Resource::queue(name, &client.vhost_name).not_found();
-        self.find_queue(client, name)?.ok_or_else(missing)
+        self.unlocked_queue(client, name)?.ok_or_else(missing)
     }
 
     pub(super) fn existing_exchange(&self, name: &[u8], client: &Client) -> Result<ExchangeId> {
         let missing = || Resource::exchange(name, &client.vhost_name).not_found();
-        self.vhost(client).exchanges.get(name).copied().ok_or_else(missing)
+        self.space_of(client)?.exchanges.get(name).copied().ok_or_else(missing)
     }
 }

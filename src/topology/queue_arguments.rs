@@ -16,7 +16,7 @@ const MAX_LENGTH: &str = "x-max-length";
 pub(super) const MAX_BYTES: &str = "x-max-length-bytes";
 const OVERFLOW: &str = "x-overflow";
 const MAX_PRIORITY: &str = "x-max-priority";
-const DEAD_EXCHANGE: &str = "x-dead-letter-exchange";
+pub(super) const DEAD_EXCHANGE: &str = "x-dead-letter-exchange";
 const DEAD_KEY: &str = "x-dead-letter-routing-key";
 const DEAD_STRATEGY: &str = "x-dead-letter-strategy";
 const DELIVERY_LIMIT: &str = "x-delivery-limit";
@@ -42,8 +42,10 @@ enum Rule {
 const CLASSIC: &[Kind] = &[Kind::Classic];
 const QUORUM: &[Kind] = &[Kind::Quorum];
 const BOTH: &[Kind] = &[Kind::Classic, Kind::Quorum];
-const OVERFLOWS: &[&str] = &["drop-head", "reject-publish", "reject-publish-dlx"];
-const LOCATORS: &[&str] = &["client-local", "balanced", "random", "least-leaders"];
+pub(super) const MODES: &[&str] = &["default", "lazy"];
+pub(super) const STRATEGIES: &[&str] = &["at-most-once", "at-least-once"];
+pub(super) const OVERFLOWS: &[&str] = &["drop-head", "reject-publish", "reject-publish-dlx"];
+pub(super) const LOCATORS: &[&str] = &["client-local", "balanced", "random", "least-leaders"];
 
 /// The arguments that are part of a queue's identity, and the types of queue that take each. Any
 /// other is kept but neither checked nor compared.
@@ -63,15 +65,11 @@ const RULES: [(&str, &[Kind], Rule); 22] = [
     (SINGLE_CONSUMER, BOTH, Rule::Flag),
     ("x-queue-leader-locator", BOTH, Rule::OneOf(LOCATORS, "invalid_queue_locator_arg")),
     (MAX_PRIORITY, CLASSIC, Rule::Priority),
-    ("x-queue-mode", CLASSIC, Rule::OneOf(&["default", "lazy"], "\"unsupported queue mode '{}'\"")),
+    ("x-queue-mode", CLASSIC, Rule::OneOf(MODES, "\"unsupported queue mode '{}'\"")),
     ("x-queue-version", CLASSIC, Rule::Version),
     ("x-queue-master-locator", CLASSIC, Rule::Any),
     (DELIVERY_LIMIT, QUORUM, Rule::Any),
-    (
-        DEAD_STRATEGY,
-        QUORUM,
-        Rule::OneOf(&["at-most-once", "at-least-once"], "invalid_dlx_strategy"),
-    ),
+    (DEAD_STRATEGY, QUORUM, Rule::OneOf(STRATEGIES, "invalid_dlx_strategy")),
     ("x-quorum-initial-group-size", QUORUM, Rule::AtLeast(1)),
     ("x-max-in-memory-length", QUORUM, Rule::AtLeast(0)),
     ("x-max-in-memory-bytes", QUORUM, Rule::AtLeast(0)),
@@ -88,7 +86,11 @@ pub(super) fn identifying(kind: Kind) -> impl Iterator<Item = &'static str> {
 }
 
 pub(super) fn type_name(arguments: Table<'_>) -> Value<'_> {
-    arguments.get(QUEUE_TYPE).filter(|&name| name != "undefined".into()).unwrap_or("classic".into())
+    arguments.get(QUEUE_TYPE).filter(|_| !type_is_unset(arguments)).unwrap_or("classic".into())
+}
+
+pub(super) fn type_is_unset(arguments: Table<'_>) -> bool {
+    arguments.get(QUEUE_TYPE).is_none_or(|name| name == "undefined".into())
 }
 
 pub(super) fn check(definition: &QueueDefinition, queue: Resource<'_>) -> Result<()> {

@@ -9,14 +9,9 @@ use std::{mem::take, sync::Arc};
 
 use once_cell::race::OnceBox;
 
-use super::{
-    Command, Effects, Topology,
-    edit::Edit,
-    stored::{self, Definitions, Stored},
-};
+use super::{Command, Effects, Topology, edit::Edit, stored};
 use crate::{
     connection::{Client, Outcome},
-    routing::{QueueId, ShardId},
     wire::Result,
 };
 
@@ -32,6 +27,8 @@ pub enum Made {
     Durable(Vec<stored::Change>),
 }
 
+/// A clone is one more copy that keeps in step.
+#[derive(Clone)]
 pub struct Replica {
     topology: Topology,
     position: Arc<Position>,
@@ -40,14 +37,13 @@ pub struct Replica {
 }
 
 impl Replica {
-    /// One copy for each shard. New queues get serials from `first_serial` on.
-    pub fn set_of(shard_count: usize, first_serial: u64) -> impl Iterator<Item = Self> {
-        std::iter::repeat_n(Arc::default(), shard_count).map(move |position| Self {
-            topology: Topology::new(shard_count, first_serial),
-            position,
-            version: 0,
-            durable_version: 0,
-        })
+    pub fn new(topology: Topology) -> Self {
+        Self { topology, position: Arc::default(), version: 0, durable_version: 0 }
+    }
+
+    /// Tells of the queues that it has had from the start.
+    pub fn introduce_queues(&self, effects: &mut impl Effects) {
+        self.topology.queues.iter().for_each(|(_, queue)| effects.queue_added(queue));
     }
 
     #[inline]
@@ -87,42 +83,6 @@ impl Replica {
             }
             self.catch_up(effects);
         }
-    }
-
-    /// Brings in what was stored, before anything else is done with this copy. Each copy does
-    /// so on its own. `home` names the shard of a queue that has messages on disk.
-    pub fn restore(
-        &mut self,
-        definitions: &Definitions,
-        home: impl Fn(u64) -> Option<ShardId>,
-        effects: &mut impl Effects,
-    ) {
-        for stored in definitions.iter().filter_map(|(key, value)| Stored::decode(key, value)) {
-            let vhost = self.topology.find_vhost(stored.vhost).expect("vhosts are not deleted");
-            let client = Client::own(vhost, stored.vhost.into());
-            let as_stored = |id: QueueId| {
-                let serial = stored.serial.expect("it is stored with every queue");
-                QueueId { serial, shard: home(serial).unwrap_or(id.shard), ..id }
-            };
-            // What was once accepted is not checked again.
-            let edit = match Command::of_method(&stored.method, &client).expect("we stored it") {
-                Command::DeclareQueue(definition) => Edit::AddQueue(
-                    as_stored(self.topology.new_queue_id(&definition, 0)),
-                    definition,
-                ),
-                Command::DeclareExchange(definition) => {
-                    let waiting_room = self.topology.new_waiting_room(&definition, 0);
-                    Edit::AddExchange(definition, waiting_room.map(as_stored))
-                }
-                command => match self.topology.plan(&command, &client) {
-                    Ok((_, Some(edit))) => edit,
-                    // A binding whose end was lost to damage.
-                    _ => continue,
-                },
-            };
-            self.topology.apply(&edit, effects);
-        }
-        self.topology.journal.is_durable = false;
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use super::{Exchange, ExchangeDefinition, Topology};
 use crate::{
-    connection::{Client, Route},
+    connection::{Access, Client, Route},
     routing::{Destination, Envelope, ExchangeId, ExchangeKind, Scratch, VhostId, delay_millis},
     wire::{ReplyCode, Resource, Result, same_bytes},
 };
@@ -17,6 +17,8 @@ pub struct Walk {
     /// For each exchange, the last pass that reached it through another. This ends cycles.
     reached: Vec<u64>,
     pass: u64,
+    /// For each exchange, its serial and that of the last rights that let someone publish to it.
+    permitted: Vec<(u32, u64)>,
 }
 
 impl Topology {
@@ -28,11 +30,15 @@ impl Topology {
         walk: &mut Walk,
         route: &mut Route,
     ) -> Result<()> {
+        let exchange = self.first_exchange(envelope.exchange, client, walk)?;
+        route.exchange = exchange.key;
+        if !client.rights.is_unrestricted {
+            walk.check_publish(client, exchange, envelope)?;
+        }
         if envelope.exchange.is_empty() {
             self.route_by_name(client.vhost, envelope, route);
             return Ok(());
         }
-        let exchange = self.first_exchange(envelope.exchange, client, walk)?;
         if exchange.definition.internal {
             let exchange = Resource::exchange(envelope.exchange, &client.vhost_name);
             let reason = format_args!("cannot publish to internal {exchange}");
@@ -49,9 +55,9 @@ impl Topology {
         walk: &mut Walk,
         route: &mut Route,
     ) {
-        match self.vhosts[vhost as usize].exchanges.get(envelope.exchange) {
-            Some(&id) => self.follow(&self.exchanges[id as usize], envelope, walk, route),
-            None if envelope.exchange.is_empty() => self.route_by_name(vhost, envelope, route),
+        match self.exchange_named(vhost, envelope.exchange) {
+            Some(_) if envelope.exchange.is_empty() => self.route_by_name(vhost, envelope, route),
+            Some(exchange) => self.follow(exchange, envelope, walk, route),
             None => route.queues.clear(),
         }
     }
@@ -117,10 +123,10 @@ impl Topology {
                 walk.take_bindings(exchange, key, envelope, route);
             }
         }
-        if let Some(name) = &behaviour.alternate
+        if let Some(name) = &exchange.alternate
             && route.queues.len() + walk.pending.len() == found_before
         {
-            walk.pending.extend(self.vhosts[*vhost as usize].exchanges.get(name));
+            walk.pending.extend(self.exchange_named(*vhost, name).map(|it| it.key.slot));
         }
     }
 
@@ -131,7 +137,7 @@ impl Topology {
             queues.dedup();
         }
         *may_refuse = self.refusing_queue_count > 0
-            && queues.iter().any(|&it| self.settings(it).may_refuse());
+            && queues.iter().any(|&it| self.queues[it.slot as usize].settings.may_refuse());
     }
 
     #[inline(always)]
@@ -142,12 +148,35 @@ impl Topology {
         {
             return Ok(last);
         }
-        walk.last_first = self.existing_exchange(name, client)?;
+        walk.last_first = self.existing_exchange(name, client).or_else(|missing| {
+            // Without permission, a client is not told what exists.
+            client.check_exchange(Access::Write, name).and(Err(missing))
+        })?;
         Ok(&self.exchanges[walk.last_first as usize])
     }
 }
 
 impl Walk {
+    #[inline(never)]
+    fn check_publish(
+        &mut self,
+        client: &Client,
+        to: &Exchange,
+        envelope: &Envelope<'_>,
+    ) -> Result<()> {
+        let (slot, verdict) = (to.key.slot as usize, (to.key.serial, client.rights.serial));
+        if self.permitted.get(slot) != Some(&verdict) {
+            client.check_exchange(Access::Write, envelope.exchange)?;
+            self.permitted.resize(self.permitted.len().max(slot + 1), (0, u64::MAX));
+            self.permitted[slot] = verdict;
+        }
+        if client.rights.topics.is_none() || to.definition.behaviour.kind != ExchangeKind::Topic {
+            return Ok(());
+        }
+        let mut keys = [envelope.routing_key].into_iter().chain(envelope.copy_keys());
+        keys.try_for_each(|key| client.check_topic(Access::Write, envelope.exchange, key))
+    }
+
     #[inline(always)]
     fn take_bindings(
         &mut self,

@@ -5,10 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Binding, DEFAULT_VHOST, ExchangeDefinition, QueueDefinition, Topology,
+    command::is_reserved,
     queue_arguments::MAX_BYTES,
+    records::{Record, RecordKey},
 };
 use crate::{
-    routing::{Destination, QueueId},
+    routing::{Destination, QueueId, VhostId},
     wire::{Frame, Method, Table},
 };
 
@@ -20,9 +22,13 @@ pub type Change = (Vec<u8>, Option<Vec<u8>>);
 const EXCHANGE: u8 = 1;
 const QUEUE: u8 = 2;
 const BINDING: u8 = 3;
+/// A [`RecordKey`] follows this one, and the value is the [`Record`] in JSON.
+const RECORD: u8 = 4;
+/// The whole key of a mark that the folder has had its first records.
+const SEEDED: u8 = 5;
 
 /// What the edit being applied has done to durable things.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Journal {
     pub is_durable: bool,
     /// `Some` on the one copy that made the edit.
@@ -46,7 +52,8 @@ impl<'a> Stored<'a> {
                 value.split_first_chunk().map(|(it, rest)| (Some(u64::from_le_bytes(*it)), rest))?
             }
             BINDING => (None, rest),
-            _ => (None, value),
+            EXCHANGE => (None, value),
+            _ => return None,
         };
         let parsed = Frame::parse(frame, usize::MAX).ok()??;
         let waiting_room = frame[parsed.size()..].try_into().map(u64::from_le_bytes).ok();
@@ -56,6 +63,32 @@ impl<'a> Stored<'a> {
             serial: serial.or(waiting_room),
         })
     }
+}
+
+/// Vhosts and users come before what refers to them.
+pub(super) fn records(definitions: &Definitions) -> impl Iterator<Item = Record> {
+    definitions.range(vec![RECORD]..vec![SEEDED]).filter_map(|(_, value)| {
+        let unreadable = |error: &_| tracing::error!("leaving out a stored record: {error}");
+        serde_json::from_slice(value).inspect_err(unreadable).ok()
+    })
+}
+
+/// Adds the `first` records unless that has been done, and returns the changes to be stored.
+pub fn seed(definitions: &mut Definitions, first: &[Record]) -> Option<Vec<Change>> {
+    // If only the mark was lost to damage, a deleted default user must not come back.
+    if definitions.range(vec![RECORD]..).next().is_some() {
+        return None;
+    }
+    let records = first.iter().map(|record| record_change(&record.key(), Some(record)));
+    let changes: Vec<_> = records.chain([(vec![SEEDED], Some(Vec::new()))]).collect();
+    definitions
+        .extend(changes.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
+    Some(changes)
+}
+
+fn record_change(key: &RecordKey, record: Option<&Record>) -> Change {
+    let value = record.map(|record| serde_json::to_vec(record).expect("it has only string keys"));
+    (postcard::to_extend(key, vec![RECORD]).expect("it is plain data"), value)
 }
 
 /// Those of waiting rooms too.
@@ -83,6 +116,10 @@ pub fn stand_in_queue(serial: u64) -> (Vec<u8>, Vec<u8>) {
 }
 
 impl Topology {
+    pub(super) fn note_record(&mut self, key: &RecordKey, record: Option<&Record>) {
+        self.note(true, |_| record_change(key, record));
+    }
+
     pub(super) fn note_exchange(
         &mut self,
         definition: &ExchangeDefinition,
@@ -98,7 +135,8 @@ impl Topology {
             internal,
             arguments,
         } = definition;
-        self.note(*durable, |topology| {
+        let is_built_in = name.is_empty() || is_reserved(name);
+        self.note(*durable && !is_built_in, |topology| {
             let declare = Method::ExchangeDeclare {
                 exchange: name,
                 kind: behaviour.type_name().as_bytes(),
@@ -109,7 +147,7 @@ impl Topology {
                 no_wait: false,
                 arguments: arguments.as_table(),
             };
-            let vhost = &topology.vhosts[*vhost as usize].name;
+            let vhost = topology.stored_vhost(*vhost);
             let mut value = encode(&declare, Vec::new());
             value.extend(waiting_room.iter().flat_map(|id| id.serial.to_le_bytes()));
             (key(EXCHANGE, vhost, name), exists.then_some(value))
@@ -118,7 +156,7 @@ impl Topology {
 
     pub(super) fn note_queue(&mut self, serial: u64, definition: &QueueDefinition, exists: bool) {
         self.note(definition.durable, |topology| {
-            let vhost = &topology.vhosts[definition.vhost as usize].name;
+            let vhost = topology.stored_vhost(definition.vhost);
             (key(QUEUE, vhost, &definition.name), exists.then(|| queue_value(serial, definition)))
         });
     }
@@ -145,9 +183,13 @@ impl Topology {
                     Method::ExchangeBind { destination, source, routing_key, no_wait, arguments }
                 }
             };
-            let vhost = &topology.vhosts[from.vhost as usize].name;
+            let vhost = topology.stored_vhost(from.vhost);
             (encode(&bind, key(BINDING, vhost, &[])), exists.then(Vec::new))
         });
+    }
+
+    fn stored_vhost(&self, vhost: VhostId) -> &[u8] {
+        self.vhost_name(vhost).expect("a vhost outlives all that is in it")
     }
 
     fn note(&mut self, is_durable: bool, change: impl FnOnce(&Self) -> Change) {

@@ -67,6 +67,10 @@ impl Error {
         self.0.code
     }
 
+    pub fn reason(&self) -> &str {
+        &self.0.reason
+    }
+
     /// The text of a close frame, cut to fit a short string.
     pub fn reply_text(&self) -> String {
         const ELLIPSIS: &str = "...";

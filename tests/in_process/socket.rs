@@ -10,6 +10,7 @@ use std::{
 
 use bytes::{Buf, Bytes, BytesMut};
 use leveret::{
+    connection::Origin,
     queue::Nanos,
     shard::{Readiness, Socket},
 };
@@ -80,7 +81,11 @@ pub struct Remote {
 impl Remote {
     pub fn connect(shard: &mut Shard, from: SocketAddr, now: Nanos) -> Self {
         let stream = Arc::<Mutex<Stream>>::default();
-        let (key, _) = shard.adopt(MemorySocket(stream.clone()), from, now);
+        let (key, _) = shard.adopt(
+            MemorySocket(stream.clone()),
+            Origin { peer: from, local: from, tls: None },
+            now,
+        );
         Self { stream, key }
     }
 

@@ -12,6 +12,7 @@ use leveret::{
     queue::Nanos,
     shard::Doorbell,
     store::{self, Failure, Settings, Status, Worker},
+    topology::records::first_records,
     wire::{LongStr, Method, PROTOCOL_HEADER, TableBuf, Value},
 };
 use slab::Slab;
@@ -97,7 +98,13 @@ impl<S: Schedule> World<S> {
     pub fn open(shard_count: usize, schedule: S, disk: MemoryDisk, settings: Settings) -> Self {
         let doorbells: Vec<_> = (0..shard_count).map(|_| Arc::new(Doorbell::new(|| {}))).collect();
         let wakers = (0..shard_count).map(|_| Arc::new(|| {}) as _).collect();
-        let (opened, workers) = store::open(Arc::new(disk.clone()), settings, wakers).unwrap();
+        let (opened, workers) = store::open(
+            Arc::new(disk.clone()),
+            settings,
+            wakers,
+            &first_records("/", "guest", "guest"),
+        )
+        .unwrap();
         let workers = workers.into_iter().map(|worker| (worker, false)).enumerate().collect();
         let (shards, clients) = (Shard::set_of(&doorbells, opened), Slab::new());
         Self { shards, clients, schedule, disk, workers, failure: None, now: 0 }

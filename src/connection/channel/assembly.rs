@@ -3,7 +3,7 @@
 use bytes::{BufMut, BytesMut};
 
 use crate::{
-    connection::limits::MAX_MESSAGE_BYTES,
+    connection::Tunables,
     wire::{ContentHeader, Frame, FrameKind, ReplyCode, Result, frame},
 };
 
@@ -25,10 +25,10 @@ impl Assembly {
     }
 
     /// Adds the channel's next frame, and returns whether the message is now whole.
-    pub fn add(&mut self, frame: &Frame<'_>) -> Result<bool> {
+    pub fn add(&mut self, frame: &Frame<'_>, tunables: &Tunables) -> Result<bool> {
         let unexpected = |reason| Err(ReplyCode::UnexpectedFrame.because(reason));
         match (self.missing, frame.kind) {
-            (None, FrameKind::Header) => self.add_header(frame),
+            (None, FrameKind::Header) => self.add_header(frame, tunables),
             (None, _) => unexpected(
                 "expected content header for class 60, got non content header frame instead",
             ),
@@ -37,13 +37,9 @@ impl Assembly {
         }
     }
 
-    fn add_header(&mut self, frame: &Frame<'_>) -> Result<bool> {
+    fn add_header(&mut self, frame: &Frame<'_>, tunables: &Tunables) -> Result<bool> {
         let size = ContentHeader::decode(frame.payload)?.body_size;
-        if size > MAX_MESSAGE_BYTES as u64 {
-            return Err(ReplyCode::PreconditionFailed.because(format_args!(
-                "message size {size} is larger than configured max size {MAX_MESSAGE_BYTES}"
-            )));
-        }
+        tunables.check_body_size(size)?;
         self.put(frame);
         if size > 0 {
             self.frames.put_slice(&frame::header(FrameKind::Body, frame.channel, size as usize));

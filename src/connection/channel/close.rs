@@ -22,7 +22,9 @@ pub(super) struct Closing {
 impl Channel {
     pub(super) fn close(&mut self, farewell: Farewell, cx: &mut Cx<impl Broker>) {
         if let Farewell::Close(fault) = &farewell {
-            tracing::debug!(channel = self.number, reason = ?fault.error.reply_text(), "closing channel");
+            let (connection, user) = (&cx.link.profile.origin, &cx.link.client.user);
+            let (channel, reason) = (self.number, fault.error.reply_text());
+            tracing::info!(%connection, ?user, channel, ?reason, "closing channel");
         }
         self.assembly = None;
         self.fence_confirms(cx);
@@ -103,9 +105,12 @@ impl Channel {
         }
         self.requeue_all(cx);
         for (source, taken) in std::mem::take(&mut self.undelivered) {
-            let count = taken.run.count;
-            cx.env.broker.send(source.queue, Request::Restore(taken));
-            self.free_places(source, count, cx.env);
+            let (count, no_ack) = (taken.run.count, source.consumer.is_none());
+            cx.env.broker.send(source.queue, Request::Restore { taken, no_ack });
+            self.fences.touch(source.queue.shard);
+            if !no_ack {
+                self.free_places(source, count, cx.env);
+            }
         }
     }
 }

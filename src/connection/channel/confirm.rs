@@ -20,6 +20,11 @@ impl Confirms {
         self.published == self.fenced
     }
 
+    /// How many have been answered, and how many not.
+    pub fn counts(&self) -> (u64, u64) {
+        (self.confirmed, self.published - self.confirmed)
+    }
+
     /// Numbers the next `count` publishes, and returns the number of the first.
     #[inline]
     pub fn number(&mut self, count: u32) -> u64 {

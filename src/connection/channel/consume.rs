@@ -5,10 +5,10 @@ use super::{
     unacked::Source,
 };
 use crate::{
-    connection::{Broker, Outcome, limits::ACK_TIMEOUT_MILLIS, link::Cx, output::DeliverPrefix},
+    connection::{Broker, Outcome, link::Cx, output::DeliverPrefix},
     queue::{Call, Kind, Reply, Settings, SubscriptionKey, Terms, ack_timeout_millis},
     routing::QueueId,
-    wire::{Method, Name, ReplyCode, Resource, Result, Table, Text},
+    wire::{Method, Name, ReplyCode, Resource, Result, Table, TableBuf, Text},
 };
 
 /// What a `basic.consume` asks for.
@@ -18,7 +18,7 @@ pub(super) struct Wish {
     no_ack: bool,
     exclusive: bool,
     priority: i32,
-    ack_timeout_millis: Option<u32>,
+    arguments: TableBuf,
 }
 
 pub(super) enum Step {
@@ -70,12 +70,12 @@ impl Channel {
                         return Err(ReplyCode::PreconditionFailed.because(format_args!(
                             "invalid arg 'x-stream-offset' for {} of queue type {}",
                             queue_resource(&name, cx),
-                            cx.env.broker.settings(queue).kind.name()
+                            settings(queue, &name, cx)?.kind.name()
                         )));
                     }
                     let priority = priority(arguments, queue_resource(&name, cx))?;
-                    let ack_timeout_millis = ack_timeout_millis(arguments);
-                    let wish = Wish { tag, no_ack, exclusive, priority, ack_timeout_millis };
+                    let arguments = arguments.to_sorted();
+                    let wish = Wish { tag, no_ack, exclusive, priority, arguments };
                     (no_wait, Step::Consume { key: self.consume(queue, &name, wish, cx)?, name })
                 }
             }
@@ -89,7 +89,7 @@ impl Channel {
             }
             Method::BasicGet { queue, no_ack } => {
                 let (queue, name) = self.existing_queue(queue, cx)?;
-                let settings = cx.env.broker.settings(queue);
+                let settings = settings(queue, &name, cx)?;
                 if settings.kind == Kind::Quorum && settings.has_single_consumer {
                     return Err(ReplyCode::ResourceLocked.because(format_args!(
                         "cannot obtain access to locked {}. basic.get operations are not \
@@ -97,9 +97,9 @@ impl Channel {
                         queue_resource(&name, cx)
                     )));
                 }
-                let ack_timeout_millis = default_ack_timeout(settings);
+                let ack_timeout_millis = default_ack_timeout(settings, cx);
                 let source = Source { queue, consumer: None, ack_timeout_millis };
-                self.call(queue, Call::Get, cx);
+                self.call(queue, Call::Get { no_ack }, cx);
                 (false, Step::Get { source, name, no_ack })
             }
             _ => unreachable!("not a consumer's method"),
@@ -179,13 +179,15 @@ impl Channel {
         wish: Wish,
         cx: &mut Cx<impl Broker>,
     ) -> Result<SubscriptionKey> {
-        let Wish { tag, no_ack, exclusive, priority, ack_timeout_millis } = wish;
-        let settings = cx.env.broker.settings(queue);
+        let Wish { tag, no_ack, exclusive, priority, arguments } = wish;
+        let settings = settings(queue, name, cx)?;
         let is_quorum = settings.kind == Kind::Quorum;
-        if is_quorum && self.subscriptions.shared.as_ref().is_some_and(|it| it.has_limit()) {
+        if is_quorum && self.subscriptions.channel_limit() > 0 {
             let reason = format_args!("{} does not support global qos", queue_resource(name, cx));
             return Err(ReplyCode::NotImplemented.because(reason));
         }
+        let ack_timeout_millis =
+            ack_timeout_millis(arguments.as_table()).unwrap_or(default_ack_timeout(settings, cx));
         cx.link.consumer_count += 1;
         let (prefix, credit_bytes) =
             (DeliverPrefix::new(self.number, &tag), cx.link.consumer_window());
@@ -196,7 +198,10 @@ impl Channel {
             // The queue's reply brings the real one, before anything else can need it.
             consumer: 0,
             no_ack,
-            ack_timeout_millis: ack_timeout_millis.unwrap_or(default_ack_timeout(settings)),
+            ack_timeout_millis,
+            exclusive,
+            prefetch: self.subscriptions.prefetch,
+            arguments,
             is_stopping: false,
             credit_bytes,
             window_bytes: credit_bytes,
@@ -259,8 +264,8 @@ impl Channel {
     }
 }
 
-fn default_ack_timeout(settings: &Settings) -> u32 {
-    settings.ack_timeout_millis.unwrap_or(ACK_TIMEOUT_MILLIS)
+fn default_ack_timeout(settings: &Settings, cx: &Cx<impl Broker>) -> u32 {
+    settings.ack_timeout_millis.unwrap_or(cx.env.broker.tunables().ack_timeout_millis)
 }
 
 fn priority(arguments: Table<'_>, queue: Resource<'_>) -> Result<i32> {
@@ -272,4 +277,8 @@ fn priority(arguments: Table<'_>, queue: Resource<'_>) -> Result<i32> {
         ))
     })?;
     Ok(number.clamp(i32::MIN.into(), i32::MAX.into()) as i32)
+}
+
+fn settings<'a>(queue: QueueId, name: &[u8], cx: &'a Cx<impl Broker>) -> Result<&'a Settings> {
+    cx.env.broker.settings(queue).ok_or_else(|| queue_resource(name, cx).not_found())
 }

@@ -2,10 +2,10 @@
 
 use super::{Answer, Awaits, Channel, Purpose, queue_resource, reply_to};
 use crate::{
-    connection::{Broker, Change, Outcome, link::Cx},
+    connection::{Access, Broker, Change, Outcome, link::Cx},
     queue::{Call, Refusal, Reply},
     routing::QueueId,
-    wire::{Method, Name, ReplyCode, Result, frame},
+    wire::{Error, Method, Name, ReplyCode, Resource, Result, frame},
 };
 
 pub(super) enum Step {
@@ -68,6 +68,7 @@ impl Channel {
             }
             Method::QueueDeclare { exclusive, no_wait, .. } => {
                 cx.link.has_exclusive_queues |= exclusive;
+                cx.env.tally.churn.queues_declared += 1;
                 let mut frame = Vec::new();
                 method.encode(self.number, &mut frame);
                 (no_wait, Awaits::Declare(self.declare_queue(frame, cx)))
@@ -79,7 +80,9 @@ impl Channel {
             }
             Method::QueueDelete { queue, if_unused, if_empty, no_wait } => {
                 let name = self.queue_name(queue)?;
-                let Some(queue) = cx.env.broker.find_queue(&cx.link.client, &name)? else {
+                let Some(queue) =
+                    cx.env.broker.find_queue(&cx.link.client, &name, Access::Configure)?
+                else {
                     self.finish(no_wait, &Method::QueueDeleteOk { message_count: 0 }, cx);
                     return Ok(());
                 };
@@ -129,9 +132,7 @@ impl Channel {
             }
             (Step::Purge { name, .. }, _) => return Err(queue_resource(&name, cx).not_found()),
             (Step::Delete { name, .. }, Answer::Queue(Reply::Refused(refusal))) => {
-                let state = if refusal == Refusal::NotEmpty { "not empty" } else { "in use" };
-                let reason = format_args!("{} {state}", queue_resource(&name, cx));
-                return Err(ReplyCode::PreconditionFailed.because(reason));
+                return Err(deletion_refused(queue_resource(&name, cx), refusal));
             }
             (Step::Delete { queue, .. }, answer) => {
                 let message_count = match answer {
@@ -184,4 +185,9 @@ impl Channel {
         let key = if queue.is_empty() && key.is_empty() { name.clone() } else { key.into() };
         Ok((name, key))
     }
+}
+
+pub fn deletion_refused(queue: Resource<'_>, refusal: Refusal) -> Error {
+    let state = if refusal == Refusal::NotEmpty { "not empty" } else { "in use" };
+    ReplyCode::PreconditionFailed.because(format_args!("{queue} {state}"))
 }

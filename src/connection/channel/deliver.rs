@@ -86,7 +86,7 @@ impl Channel {
         cx.env.tally.counters.delivered += u64::from(count);
         cx.env.tally.delivered.add(taken.run.published_at, count);
         if awaits_ack {
-            cx.link.ack_check_at = cx.link.ack_check_at.min(source.timeout_after(cx.env.now));
+            cx.link.police_at = cx.link.police_at.min(source.timeout_after(cx.env.now));
             self.unacked.add(first_tag, taken, source, cx.env.now);
         } else if taken.run.persistent {
             self.fences.touch(source.queue.shard);
@@ -116,7 +116,7 @@ impl Channel {
 
 /// The stored messages keep their `BCC`, since a dead letter is routed by it again.
 #[inline]
-fn as_shown(run: &Run) -> Cow<'_, Run> {
+pub fn as_shown(run: &Run) -> Cow<'_, Run> {
     match run.marks.contains(Marks::BLIND) {
         true => Cow::Owned(run.with_header(BCC, None)),
         false => Cow::Borrowed(run),

@@ -7,9 +7,11 @@ mod confirm;
 mod consume;
 mod declare;
 mod deliver;
+mod police;
 mod prefetch;
 mod publish;
 mod reply_to;
+mod report;
 mod settle;
 mod subscriptions;
 mod transaction;
@@ -19,7 +21,7 @@ use bytes::{Buf, BytesMut};
 use rangemap::RangeSet;
 
 use super::{
-    Broker, Env, Event, Outcome, Patience,
+    Access, Broker, Env, Event, Outcome, Patience, Seat,
     fence::Fences,
     link::{Cx, During, Farewell, Fault},
 };
@@ -31,6 +33,8 @@ use crate::{
 use assembly::Assembly;
 use close::Closing;
 use confirm::Confirms;
+pub use declare::deletion_refused;
+pub use deliver::as_shown;
 use subscriptions::Subscriptions;
 use transaction::Transaction;
 use unacked::{Source, Unacked};
@@ -56,6 +60,10 @@ pub(super) struct Channel {
     next_delivery_tag: u64,
     /// What an empty queue name stands for.
     last_declared: Option<Name>,
+    published: u64,
+    acked: u64,
+    /// Among its user's channels.
+    _seat: Seat,
 }
 
 enum State {
@@ -103,7 +111,7 @@ pub(super) enum Intake {
 }
 
 impl Channel {
-    pub fn new(number: u16) -> Self {
+    pub fn new(number: u16, seat: Seat) -> Self {
         Self {
             number,
             state: State::Ready,
@@ -119,6 +127,9 @@ impl Channel {
             undelivered: Vec::new(),
             next_delivery_tag: 1,
             last_declared: None,
+            published: 0,
+            acked: 0,
+            _seat: seat,
         }
     }
 
@@ -343,9 +354,10 @@ impl Channel {
         self.last_declared.clone().ok_or_else(unknown)
     }
 
+    /// One that the client may read.
     fn existing_queue(&self, name: &[u8], cx: &Cx<impl Broker>) -> Result<(QueueId, Name)> {
         let name = self.queue_name(name)?;
-        match cx.env.broker.find_queue(&cx.link.client, &name)? {
+        match cx.env.broker.find_queue(&cx.link.client, &name, Access::Read)? {
             Some(queue) => Ok((queue, name)),
             None => Err(queue_resource(&name, cx).not_found()),
         }

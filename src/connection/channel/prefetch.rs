@@ -38,12 +38,15 @@ impl Channel {
             self.reply(&Method::BasicQosOk, cx);
             return Ok(());
         }
-        for (_, subscription) in &self.subscriptions.all {
+        for (_, subscription) in &mut self.subscriptions.all {
             let (queue, consumer) = (subscription.queue, subscription.consumer);
             let request = match &self.subscriptions.shared {
                 Some(shared) if global => Request::Share { consumer, prefetch: shared.clone() },
                 _ if subscription.no_ack => continue,
-                _ => Request::Prefetch { consumer, limit: count },
+                _ => {
+                    subscription.prefetch = count;
+                    Request::Prefetch { consumer, limit: count }
+                }
             };
             cx.env.send_in_order(queue, request);
             self.fences.touch(queue.shard);

@@ -9,8 +9,7 @@ use crate::{
     queue::{Marks, Sender},
     routing::{BCC, Envelope},
     wire::{
-        ContentHeader, Frame, Message, Method, MethodId, ReplyCode, Result, Scan, Text, frame,
-        same_bytes,
+        ContentHeader, Frame, Message, Method, MethodId, ReplyCode, Result, Scan, frame, same_bytes,
     },
 };
 
@@ -80,7 +79,7 @@ impl Channel {
     /// Takes the next frame of a message that is being put together.
     pub(super) fn assemble(&mut self, frame: &Frame<'_>, cx: &mut Cx<impl Broker>) -> Result<()> {
         let mut assembly = self.assembly.take().expect("a publish has begun");
-        if !assembly.add(frame)? {
+        if !assembly.add(frame, cx.env.broker.tunables())? {
             self.assembly = Some(assembly);
             return Ok(());
         }
@@ -120,19 +119,13 @@ impl Channel {
         cx: &mut Cx<impl Broker>,
     ) -> Result<(Heading, Streak)> {
         let (publish, client) = (message.publish()?, &cx.link.client);
-        let properties = ContentHeader::decode(message.header_payload())?.properties;
+        let ContentHeader { body_size, properties } =
+            ContentHeader::decode(message.header_payload())?;
+        cx.env.broker.tunables().check_body_size(body_size)?;
         if publish.immediate {
             return Err(ReplyCode::NotImplemented.because("immediate=true"));
         }
-        if let Some(claimed) = properties.user_id
-            && claimed != &*client.user
-        {
-            return Err(ReplyCode::PreconditionFailed.because(format_args!(
-                "user_id property set to '{}' but authenticated user was '{}'",
-                Text(claimed),
-                Text(&client.user)
-            )));
-        }
+        client.check_claim(properties.user_id)?;
         let streak = Streak { len: message.size(), count: 1, marks: Marks::of(&properties)? };
         if reply_to::is_asked_for(&properties) {
             return Ok((Heading::Unaddressed, streak));
@@ -144,15 +137,9 @@ impl Channel {
         if (!is_alike | current.is_by_content | has_copies)
             || !same_bytes(message.method_payload(), last_method)
         {
-            let envelope = Envelope {
-                exchange: publish.exchange,
-                routing_key: publish.routing_key,
-                headers: properties.headers.unwrap_or_default(),
-                has_copies,
-                content_header: message.header_payload(),
-            };
+            let envelope = Envelope::of(message, &publish, &properties, has_copies);
             cx.env.broker.route(client, &envelope, next)?;
-            if is_alike && next.queues == current.queues {
+            if is_alike && next.queues == current.queues && next.exchange == current.exchange {
                 (current.is_by_content, current.may_refuse) = (next.is_by_content, next.may_refuse);
             } else {
                 heading = Heading::Elsewhere;
@@ -207,6 +194,7 @@ impl Channel {
                 if confirms.are_all_fenced() {
                     cx.link.unconfirmed.push(self.number);
                 }
+                cx.env.tally.counters.published_for_confirm += u64::from(streak.count);
                 Some(confirms.number(streak.count))
             }
             Mode::Transaction(transaction) => {
@@ -227,7 +215,7 @@ impl Channel {
         input: &mut BytesMut,
         cx: &mut Cx<impl Broker>,
     ) {
-        let (route, counters) = (&cx.env.routes.0, &mut cx.env.tally.counters);
+        let (route, count) = (&cx.env.routes.0, u64::from(streak.count));
         for queue in &route.queues {
             self.fences.touch(queue.shard);
             cx.link.credit.touch(queue.shard);
@@ -235,10 +223,9 @@ impl Channel {
                 (self.needs_sync, cx.link.credit.is_persistent) = (true, true);
             }
         }
-        counters.published += u64::from(streak.count);
-        if route.queues.is_empty() {
-            counters.unroutable += u64::from(streak.count);
-        }
+        cx.env.tally.count_publishes(route.exchange, count, route.queues.len() as u64);
+        self.published += count;
+        cx.link.has_published = true;
         let id = cx.link.channel_id(self.number);
         let sender = first_number.map(|first_number| Sender::Channel { id, first_number });
         cx.link.credit.spend(cx.env.enqueue(streak, input, sender));

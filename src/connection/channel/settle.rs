@@ -3,15 +3,12 @@
 use bytes::{Buf, BytesMut};
 
 use super::{
-    Channel, Intake, Mode, State,
+    Channel, Intake, Mode,
     unacked::{Claim, Source},
 };
 use crate::{
-    connection::{
-        Broker, Env,
-        link::{Cx, Farewell},
-    },
-    queue::{NEVER, Nanos, Request},
+    connection::{Broker, Env, link::Cx},
+    queue::Request,
     wire::{Error, Method, ReplyCode, Result, SingleAcks, Verdict},
 };
 
@@ -72,22 +69,6 @@ impl Channel {
         }
     }
 
-    /// Closes the channel if it has kept a delivery for too long. Returns when to check again.
-    pub(in crate::connection) fn check_ack_timeout(&mut self, cx: &mut Cx<impl Broker>) -> Nanos {
-        let Some((due, millis)) = self.unacked.first_timeout() else { return NEVER };
-        if cx.env.now < due || !matches!(self.state, State::Ready) {
-            return due;
-        }
-        let error = ReplyCode::PreconditionFailed.because(format_args!(
-            "delivery acknowledgement on channel {} timed out. Timeout value used: {millis} ms. \
-             This timeout value can be configured, see consumers doc guide to learn more",
-            self.number
-        ));
-        tracing::warn!(user = ?cx.link.client.user, "closing channel: {error}");
-        self.close(Farewell::Close(error.into()), cx);
-        NEVER
-    }
-
     /// Judges the tags from `tag` to `last`, every one of which must be open.
     #[inline]
     fn judge_each(
@@ -126,6 +107,7 @@ impl Channel {
         let (source, delivered_at) = self.unacked.release(claim);
         match verdict {
             Verdict::Ack => {
+                self.acked += u64::from(count);
                 env.tally.counters.acked += u64::from(count);
                 env.tally.acked.add(delivered_at, count);
             }
@@ -139,8 +121,8 @@ impl Channel {
     #[inline]
     pub(super) fn free_places(&mut self, source: Source, count: u32, env: &mut Env<impl Broker>) {
         self.fences.touch(source.queue.shard);
-        if let Some(consumer) = source.consumer {
-            env.broker.send(source.queue, Request::Settle { consumer, count });
+        env.broker.send(source.queue, Request::Settle { consumer: source.consumer, count });
+        if source.consumer.is_some() {
             self.subscriptions.release(count);
         }
     }

@@ -11,7 +11,7 @@ use crate::{
     connection::{Broker, Env, output::DeliverPrefix},
     queue::{ChannelPrefetch, ConsumerKey, Request, SubscriptionKey},
     routing::{HashMap, QueueId},
-    wire::Name,
+    wire::{Name, TableBuf},
 };
 
 pub(super) struct Subscription {
@@ -21,6 +21,10 @@ pub(super) struct Subscription {
     pub consumer: ConsumerKey,
     pub no_ack: bool,
     pub ack_timeout_millis: u32,
+    /// These three are kept only to be shown.
+    pub exclusive: bool,
+    pub prefetch: u16,
+    pub arguments: TableBuf,
     /// Once the queue has been told to stop, it may forget `consumer` and is sent nothing more.
     pub is_stopping: bool,
     /// What the queue may still send, counting what is on its way.
@@ -50,6 +54,11 @@ pub(super) struct Subscriptions {
 }
 
 impl Subscriptions {
+    /// 0 is none.
+    pub fn channel_limit(&self) -> u16 {
+        self.shared.as_ref().map_or(0, |shared| shared.limit())
+    }
+
     pub fn find(&self, tag: &[u8]) -> Option<SubscriptionKey> {
         self.by_tag.get(tag).copied()
     }

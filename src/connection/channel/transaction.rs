@@ -5,13 +5,14 @@ use bytes::{Buf, BytesMut};
 use super::{Awaits, Channel, Mode, Purpose, unacked::Claim};
 use crate::{
     connection::{Broker, Route, env::Streak, limits::MAX_TRANSACTION_BYTES, link::Cx},
-    routing::QueueId,
+    routing::{ExchangeKey, QueueId},
     wire::{Message, Method, ReplyCode, Result, Verdict},
 };
 
 /// A streak with its route. As in RabbitMQ, a message is routed when it is published.
 struct Routed {
     streak: Streak,
+    exchange: ExchangeKey,
     queue_count: usize,
     persistent: bool,
     may_refuse: bool,
@@ -43,10 +44,22 @@ impl Transaction {
         }
         self.frames.extend_from_slice(&input[..streak.len]);
         input.advance(streak.len);
-        let &Route { ref queues, persistent, may_refuse, .. } = route;
-        self.streaks.push(Routed { streak, queue_count: queues.len(), persistent, may_refuse });
+        let &Route { exchange, ref queues, persistent, may_refuse, .. } = route;
+        self.streaks.push(Routed {
+            streak,
+            exchange,
+            queue_count: queues.len(),
+            persistent,
+            may_refuse,
+        });
         self.queues.extend_from_slice(queues);
         Ok(())
+    }
+
+    /// How many publishes and how many acknowledgements it holds.
+    pub fn counts(&self) -> (u64, u64) {
+        let publishes = self.streaks.iter().map(|it| u64::from(it.streak.count)).sum();
+        (publishes, self.claims.iter().map(|(claim, _)| u64::from(claim.count())).sum())
     }
 
     pub fn add_return(&mut self, message: &Message<'_>) {
@@ -71,11 +84,12 @@ impl Channel {
     pub(super) fn commit(&mut self, cx: &mut Cx<impl Broker>) -> Result<()> {
         let Transaction { frames, streaks, queues, returns, claims } = self.end_transaction()?;
         let (mut frames, mut queues) = (&frames[..], &queues[..]);
-        for Routed { streak, queue_count, persistent, may_refuse } in streaks {
+        for Routed { streak, exchange, queue_count, persistent, may_refuse } in streaks {
             let route = &mut cx.env.routes.0;
             let own = queues.split_off(..queue_count).expect("recorded with the streak");
             own.clone_into(&mut route.queues);
-            (route.persistent, route.may_refuse) = (persistent, may_refuse);
+            (route.exchange, route.persistent, route.may_refuse) =
+                (exchange, persistent, may_refuse);
             // A copy, or one waiting streak would keep the whole transaction alive.
             let streak_frames = frames.split_off(..streak.len).expect("recorded with the streak");
             self.enqueue(streak, Some(0), &mut streak_frames.into(), cx);

@@ -120,6 +120,10 @@ impl Unacked {
         push(taken);
     }
 
+    pub fn len(&self) -> u64 {
+        self.entries.iter().map(|entry| u64::from(entry.held.count_ones())).sum()
+    }
+
     /// How many of the held messages went to consumers.
     pub fn held_by_consumers(&self) -> u64 {
         let consumed = self.entries.iter().filter(|entry| entry.source.consumer.is_some());

@@ -52,10 +52,7 @@ impl Contents {
         let ready = || backlogs.iter().filter(|it| lane_of(it.first_position) < FIRST_SIDE_LANE);
         Self {
             queue,
-            is_plain: lanes.is_single()
-                && (settings.kind, settings.max_priority) == (Kind::Classic, 0)
-                && settings.message_ttl.is_none()
-                && !settings.has_limit(),
+            is_plain: is_plain(&settings, &lanes),
             settings,
             lanes,
             len: ready().map(|it| it.count).sum(),
@@ -67,6 +64,11 @@ impl Contents {
             is_held: false,
             has_buried: false,
         }
+    }
+
+    pub fn reconfigure(&mut self, settings: Arc<Settings>) {
+        (self.is_plain, self.first_expires_at) = (is_plain(&settings, &self.lanes), None);
+        self.settings = settings;
     }
 
     #[inline]
@@ -245,4 +247,11 @@ impl Contents {
     fn limited_bytes(&self, run: &Run) -> u64 {
         self.settings.max_body_bytes.map_or(0, |_| run.body_bytes())
     }
+}
+
+fn is_plain(settings: &Settings, lanes: &Lanes) -> bool {
+    lanes.is_single()
+        && (settings.kind, settings.max_priority) == (Kind::Classic, 0)
+        && settings.message_ttl.is_none()
+        && !settings.has_limit()
 }

@@ -1,0 +1,293 @@
+//! Publishing, fetching and dropping messages, under the same rules as over AMQP.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use tokio::sync::{mpsc, oneshot};
+
+use super::{Actor, Admin, Intent};
+use crate::{
+    connection::{Access, Client, Event, Route, as_shown, deletion_refused, limits::FRAME_MAX},
+    queue::{Browse, Call, Label, Marks, Notice, Reply, Request, Run, Sender, Span, Taken},
+    routing::{Envelope, QueueId},
+    shard::Desk,
+    topology::{Topology, Walk},
+    wire::{
+        ContentHeader, Frame, FrameKind, Message, Method, Properties, ReplyCode, Resource, Result,
+        Verdict,
+    },
+};
+
+/// One request takes no further message once it has this much.
+const MAX_FETCHED_BYTES: usize = 64 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Published {
+    /// Every queue on its route has it, on stable storage if it stores it.
+    Accepted,
+    Unroutable,
+    /// A queue was full.
+    Refused,
+}
+
+#[derive(Debug)]
+pub struct Fetched {
+    run: Run,
+    pub redelivered: bool,
+    /// How many were ready behind it.
+    pub remaining: u64,
+}
+
+impl Fetched {
+    fn new(taken: &Taken, remaining: u64) -> Self {
+        Self { run: as_shown(&taken.run).into_owned(), redelivered: taken.redelivered, remaining }
+    }
+
+    pub fn message(&self) -> Message<'_> {
+        Message::first(&self.run.frames)
+    }
+}
+
+impl Admin {
+    /// The queues that a message would reach now. A delayed one reaches its waiting room.
+    pub fn route(
+        &self,
+        actor: &Actor,
+        vhost: &str,
+        (exchange, routing_key): (&[u8], &[u8]),
+        properties: Properties<'_>,
+    ) -> Result<Vec<QueueId>> {
+        let frames = encode(exchange, routing_key, properties, &[])?;
+        Ok(self.admit(actor, vhost, &Message::first(&frames))?.0)
+    }
+
+    /// Every short string among the `properties` must fit 255 bytes.
+    pub async fn publish(
+        &self,
+        actor: &Actor,
+        vhost: &str,
+        (exchange, routing_key): (&[u8], &[u8]),
+        properties: Properties<'_>,
+        body: &[u8],
+    ) -> Result<Published> {
+        self.tunables.check_body_size(body.len() as u64)?;
+        let frames = encode(exchange, routing_key, properties, body)?;
+        let (queues, marks) = self.admit(actor, vhost, &Message::first(&frames))?;
+        let label =
+            Label { count: 1, persistent: properties.is_persistent(), marks, published_at: 0 };
+        let run = label.on(Span::copy_of(&frames));
+        let offer = |shard| {
+            let (own, run) = (queues.iter().filter(|it| it.shard == shard), run.clone());
+            let own: Vec<_> = own.copied().collect();
+            self.ask(shard, move |desk, id| {
+                let sender = Sender::Channel { id, first_number: 0 };
+                let run = Run { published_at: desk.now(), ..run };
+                own.into_iter()
+                    .for_each(|queue| desk.send(queue, Request::Offer(run.clone(), sender)));
+                desk.fence(id);
+            })
+        };
+        let shards: BTreeSet<_> = queues.iter().map(|queue| queue.shard).collect();
+        let mut outcome =
+            if queues.is_empty() { Published::Unroutable } else { Published::Accepted };
+        for mut events in shards.into_iter().map(offer).collect::<Vec<_>>() {
+            while let Some(Event::Queue(Notice::Refused(_))) = events.recv().await {
+                outcome = Published::Refused;
+            }
+        }
+        Ok(outcome)
+    }
+
+    /// Gets up to `count` messages, and settles them all at the end.
+    pub async fn get(
+        self: &Arc<Self>,
+        actor: &Actor,
+        (vhost, name): (&str, &[u8]),
+        count: usize,
+        verdict: Verdict,
+    ) -> Result<Vec<Fetched>> {
+        let (admin, queue) = (self.clone(), self.existing_queue(actor, vhost, name, Access::Read)?);
+        let (sender, fetched) = oneshot::channel();
+        // A task of its own, since what it holds must be settled even if the caller goes away.
+        tokio::spawn(async move {
+            let (mut held, mut shown, mut bytes, mut damage) = (Vec::new(), Vec::new(), 0, None);
+            while held.len() < count && bytes < MAX_FETCHED_BYTES && !sender.is_closed() {
+                let reply = admin.call(queue, Call::Get { no_ack: false }).await;
+                let Reply::Got { taken, remaining } = reply else {
+                    if let Reply::Damaged(error) = reply
+                        && held.is_empty()
+                    {
+                        damage = Some(error);
+                    }
+                    break;
+                };
+                bytes += taken.run.weight();
+                shown.push(Fetched::new(&taken, remaining.into()));
+                held.push(taken);
+            }
+            let verdict = if sender.is_closed() { Verdict::Requeue } else { verdict };
+            admin.settle(queue, held, verdict).await;
+            drop(sender.send(damage.map_or(Ok(shown), Err)));
+        });
+        fetched.await.expect("the task ends")
+    }
+
+    /// Copies of up to `count` ready messages from `offset` on, in the order of their delivery.
+    pub async fn browse(
+        &self,
+        actor: &Actor,
+        (vhost, name): (&str, &[u8]),
+        offset: u64,
+        count: usize,
+    ) -> Result<Vec<Fetched>> {
+        let queue = self.existing_queue(actor, vhost, name, Access::Read)?;
+        let (mut fetched, mut bytes) = (Vec::new(), 0);
+        while fetched.len() < count && bytes < MAX_FETCHED_BYTES {
+            let (from, count) =
+                (offset.saturating_add(fetched.len() as u64), count - fetched.len());
+            let (sender, mut shown) = mpsc::unbounded_channel();
+            let show = Box::new(move |runs| drop(sender.send(runs)));
+            let call = Call::Browse(Box::new(Browse { from, count: count as u64, show }));
+            let Reply::Counts { messages, .. } = self.call(queue, call).await else { break };
+            let runs = shown.recv().await.unwrap_or(Ok(Vec::new()))?;
+            if runs.is_empty() {
+                break;
+            }
+            for (_, taken) in runs.into_iter().flat_map(|run| {
+                let mut number = 0u32..;
+                run.stretches(move |_| number.next())
+            }) {
+                bytes += taken.run.weight();
+                let remaining =
+                    u64::from(messages).saturating_sub(offset + fetched.len() as u64 + 1);
+                fetched.push(Fetched::new(&taken, remaining));
+            }
+        }
+        Ok(fetched)
+    }
+
+    /// Returns how many messages were dropped.
+    pub async fn purge(&self, actor: &Actor, (vhost, name): (&str, &[u8])) -> Result<u32> {
+        let queue = self.existing_queue(actor, vhost, name, Access::Read)?;
+        let Reply::Purged { messages } = self.call(queue, Call::Purge).await else {
+            return Err(Resource::queue(name, vhost.as_bytes()).not_found());
+        };
+        self.settle(queue, Vec::new(), Verdict::Ack).await;
+        Ok(messages)
+    }
+
+    /// Returns how many messages were in it.
+    pub async fn delete_queue(
+        self: &Arc<Self>,
+        actor: &Actor,
+        (vhost, name): (&str, &[u8]),
+        if_unused: bool,
+        if_empty: bool,
+    ) -> Result<u32> {
+        let queue = self.existing_queue(actor, vhost, name, Access::Configure)?;
+        let admin = self.clone();
+        // A queue that has ended must leave the topology even if the caller goes away.
+        let deletion = tokio::spawn(async move {
+            let messages = match admin.call(queue, Call::Delete { if_unused, if_empty }).await {
+                Reply::Refused(refusal) => return Err(refusal),
+                Reply::Deleted { messages, .. } => messages,
+                _ => 0,
+            };
+            admin.apply(&Actor::Owner, &Intent::Forget(queue)).await.expect("it cannot fail");
+            Ok(messages)
+        });
+        let deleted = deletion.await.expect("the task ends");
+        deleted
+            .map_err(|refusal| deletion_refused(Resource::queue(name, vhost.as_bytes()), refusal))
+    }
+
+    fn admit(
+        &self,
+        actor: &Actor,
+        vhost: &str,
+        message: &Message<'_>,
+    ) -> Result<(Vec<QueueId>, Marks)> {
+        self.as_client(actor, vhost, |topology, client| {
+            let (publish, properties) = (message.publish()?, message.properties());
+            client.check_claim(properties.user_id)?;
+            let (marks, mut route) = (Marks::of(&properties)?, Route::default());
+            let envelope =
+                Envelope::of(message, &publish, &properties, marks.contains(Marks::COPIED));
+            topology.route(client, &envelope, &mut Walk::default(), &mut route)?;
+            Ok((route.queues, marks))
+        })
+    }
+
+    fn existing_queue(
+        &self,
+        actor: &Actor,
+        vhost: &str,
+        name: &[u8],
+        to: Access,
+    ) -> Result<QueueId> {
+        let found =
+            self.as_client(actor, vhost, |topology, it| topology.find_queue(it, name, to))?;
+        found.ok_or_else(|| Resource::queue(name, vhost.as_bytes()).not_found())
+    }
+
+    fn as_client<T>(
+        &self,
+        actor: &Actor,
+        vhost: &str,
+        act: impl FnOnce(&Topology, &Client) -> Result<T>,
+    ) -> Result<T> {
+        self.read(|topology| act(topology, &self.client(topology, actor, vhost)?))
+    }
+
+    async fn call(&self, queue: QueueId, call: Call) -> Reply {
+        let send = move |desk: &mut Desk<'_>, from| desk.send(queue, Request::Call { from, call });
+        match self.ask(queue.shard, send).recv().await {
+            Some(Event::Queue(Notice::Reply(reply))) => reply,
+            _ => unreachable!("a call gets a reply"),
+        }
+    }
+
+    /// Returns once the queue is on stable storage as it then is.
+    async fn settle(&self, queue: QueueId, held: Vec<Taken>, verdict: Verdict) {
+        let mut stored = self.ask(queue.shard, move |desk, from| {
+            let count = held.len() as u32;
+            for taken in held {
+                desk.send(
+                    queue,
+                    match verdict {
+                        Verdict::Ack => Request::Release(taken.positions()),
+                        Verdict::Discard => Request::Reject(taken),
+                        Verdict::Requeue => Request::Requeue(Taken { redelivered: true, ..taken }),
+                    },
+                );
+            }
+            desk.send(queue, Request::Settle { consumer: None, count });
+            desk.fence(from);
+        });
+        stored.recv().await;
+    }
+}
+
+/// A message as a client would have sent it, but with its body in one frame.
+fn encode(
+    exchange: &[u8],
+    routing_key: &[u8],
+    properties: Properties<'_>,
+    body: &[u8],
+) -> Result<Vec<u8>> {
+    let (mut frames, channel) = (Vec::new(), 1);
+    ContentHeader { body_size: body.len() as u64, properties }.encode(channel, &mut frames);
+    if exchange.len().max(routing_key.len()) > u8::MAX.into() || frames.len() > FRAME_MAX {
+        let reason = "a name or key is longer than 255 bytes, or the properties do not fit a frame";
+        return Err(ReplyCode::PreconditionFailed.because(reason));
+    }
+    let header = std::mem::take(&mut frames);
+    Method::BasicPublish { exchange, routing_key, mandatory: false, immediate: false }
+        .encode(channel, &mut frames);
+    frames.extend(header);
+    if !body.is_empty() {
+        Frame { kind: FrameKind::Body, channel, payload: body }.encode(&mut frames);
+    }
+    // Tables that were built by hand have not been checked for their depth.
+    ContentHeader::decode(Message::first(&frames).header_payload())?;
+    Ok(frames)
+}

@@ -1,0 +1,81 @@
+//! A queue as operators see it.
+
+use super::{ChannelId, Nanos, Queue, SubscriptionKey};
+use crate::{routing::QueueId, wire::Message};
+
+/// Messages since the queue was declared, or the broker started.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct QueueCounters {
+    pub published: u64,
+    /// To consumers that acknowledge, and to those that do not.
+    pub delivered: u64,
+    pub delivered_no_ack: u64,
+    pub got: u64,
+    pub got_no_ack: u64,
+    /// Gets that found nothing.
+    pub got_empty: u64,
+    pub redelivered: u64,
+    /// Acknowledged, rejected or requeued.
+    pub settled: u64,
+    /// Rejected or requeued.
+    pub refused: u64,
+}
+
+impl QueueCounters {
+    pub fn acked(&self) -> u64 {
+        self.settled.saturating_sub(self.refused)
+    }
+
+    pub fn unacked(&self) -> u64 {
+        self.delivered + self.got - self.settled
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct QueueReport {
+    pub id: QueueId,
+    pub ready: u64,
+    pub ready_body_bytes: u64,
+    pub unacked_body_bytes: u64,
+    pub memory_bytes: u64,
+    pub consumers: u32,
+    /// Whether a consumer could take a message at once.
+    pub has_room: bool,
+    /// The exclusive consumer, or the single active one.
+    pub sole_consumer: Option<(ChannelId, SubscriptionKey)>,
+    /// The `timestamp` property of the first message, if that is in memory.
+    pub head_timestamp: Option<u64>,
+    /// When it last had a request.
+    pub used_at: Nanos,
+    /// Whether it has stopped at a damaged message.
+    pub is_damaged: bool,
+    pub counters: QueueCounters,
+}
+
+impl Queue {
+    pub fn report(&self) -> QueueReport {
+        let first = self.contents.front().map(|run| Message::first(&run.frames));
+        QueueReport {
+            id: self.id(),
+            ready: if self.is_waiting_room() {
+                self.waiting()
+            } else {
+                self.contents.trimmed_len()
+            },
+            ready_body_bytes: 0,
+            unacked_body_bytes: 0,
+            memory_bytes: (self.weight() + size_of::<Self>()) as u64,
+            consumers: self.consumers.len(),
+            has_room: self.consumers.has_room(),
+            sole_consumer: self.consumers.sole(),
+            head_timestamp: first.and_then(|message| message.properties().timestamp),
+            used_at: self.used_at,
+            is_damaged: self.obstacle().is_some(),
+            counters: self.counters,
+        }
+    }
+
+    fn waiting(&self) -> u64 {
+        self.contents.lanes.iter().map(|(_, ready)| ready.len()).sum()
+    }
+}
