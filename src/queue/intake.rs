@@ -60,14 +60,16 @@ impl Queue {
             let first = first_number + offset;
             host.notify(id, Notice::Refused(first..first + u64::from(run.count)));
         }
-        if self.contents.settings.overflow == Overflow::RefuseAndDeadLetter {
-            // They were never stored, so they have no position to release.
+        if self.contents.settings.overflow != Overflow::RefuseAndDeadLetter {
+            return;
+        }
+        if let Some(Sender::Channel { .. }) = sender {
+            // The nack promises nothing, so they are not stored and have no position to release.
             let run = Run { persistent: false, ..run };
-            self.contents.bury(
-                Taken { run, position: 0, redelivered: false },
-                Reason::Overflow,
-                host,
-            );
+            let taken = Taken { run, position: 0, redelivered: false };
+            self.contents.bury(taken, Reason::Overflow, host);
+        } else {
+            self.contents.store_and_bury(run, host);
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Dead letters that are insisted on and cannot arrive yet. One without a route is retained by
-//! its old queue, and one for a full queue waits in that queue's lobby.
+//! its old queue, and one for a full queue waits in that queue's lobby. A queue that
+//! dead-letters what it refuses also retains that until it is on its way.
 
 use super::Contents;
 use crate::queue::{
@@ -31,6 +32,14 @@ impl Contents {
         self.push(Run { published_at: host.now(), ..taken.run.clone() }, host);
         self.release(&taken, host);
         true
+    }
+
+    /// For refused messages whose sender takes them for safe once this queue's log is synced.
+    pub fn store_and_bury(&mut self, run: Run, host: &mut impl Host) {
+        if self.settings.outlet.is_some() {
+            self.push_to(retained_lane(Reason::Overflow), run, host);
+            self.retry(host);
+        }
     }
 
     pub fn retain(&mut self, taken: Taken, reason: Reason, host: &mut impl Host) {
