@@ -12,6 +12,8 @@ pub enum Paging {
     Write(Taken),
     /// Whatever is stored of these is needed no more.
     Release(Range<u64>),
+    /// The same for messages that were just written anew, under other positions.
+    Supersede(Range<u64>),
     /// Asks for one [`Loaded`] with the first of these that are stored, about `bytes` of them.
     Load {
         positions: Range<u64>,

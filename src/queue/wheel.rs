@@ -7,7 +7,7 @@
 use std::{cmp::Reverse, mem::take};
 
 use super::{
-    Cause, Host, Label, Lane, MAX_MILLIS, MILLISECOND, NEVER, Nanos, Paging, Piles, Run, Taken,
+    Cause, Host, Label, Lane, MAX_MILLIS, MILLISECOND, NEVER, Nanos, Piles, Run, Taken,
     contents::Contents,
 };
 use crate::{
@@ -159,10 +159,7 @@ impl Wheel {
             }
         }
         finish(piles, contents, host);
-        // Only now, so that the log has each message in at least one place.
-        for taken in moved.iter().filter(|taken| taken.run.persistent) {
-            host.page(contents.queue, Paging::Release(taken.positions()));
-        }
+        moved.iter().for_each(|taken| contents.supersede(taken, host));
     }
 
     /// Puts a message of `run` in the slot for the highest digit in which its time differs.

@@ -105,7 +105,10 @@ impl Link {
             Paging::Write(it) if it.run.persistent => feed.mark.logged += it.run.weight() as u64,
             Paging::Write(taken) => feed.mark.paged += taken.run.weight() as u64,
             Paging::Release(_) => self.has_unsynced_releases |= queue.durable,
-            Paging::Load { .. } | Paging::Show(..) | Paging::DeliveredBelow(_) => {}
+            Paging::Supersede(_)
+            | Paging::Load { .. }
+            | Paging::Show(..)
+            | Paging::DeliveredBelow(_) => {}
         }
         feed.work.push((queue, paging));
     }

@@ -1,7 +1,7 @@
 //! One shard's messages on disk. All its queues append to the same file, so one sync serves them
 //! all. A full file is sealed, and from then on serves as it is: a backlog is written once.
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 use bytes::Bytes;
 
@@ -31,6 +31,9 @@ pub(super) struct Log {
     pub spare: Option<FileId>,
     /// Files that a full disk had us delete while the manifest still lists them.
     pub spent: Vec<FileId>,
+    /// Files that a full disk must not have deleted, since their messages' new copies are not
+    /// yet synced.
+    pub superseded_in: BTreeSet<FileId>,
     /// What has been settled since the last record of that.
     settled: Settled,
     /// Spares a full disk an attempt for every message.
@@ -51,7 +54,7 @@ impl Log {
     ) -> Result<Self> {
         let id = disk.random_id();
         let active = Appender::new(Writer::create(&*disk, id, names::log(id))?);
-        let (spare, spent, settled, reading, last_read) = Default::default();
+        let (spare, spent, superseded_in, settled, reading, last_read) = Default::default();
         Ok(Self {
             disk,
             settings,
@@ -60,6 +63,7 @@ impl Log {
             active,
             spare,
             spent,
+            superseded_in,
             settled,
             has_failed_write: false,
             lacks_room_to_copy: false,
@@ -88,6 +92,17 @@ impl Log {
             }
             _ => self.settled.push((queue, positions)),
         }
+    }
+
+    /// Releases messages whose new copies have just been appended.
+    pub fn supersede(&mut self, queue: Serial, positions: Range<u64>) {
+        self.end_record();
+        let mut rest = positions.clone();
+        while let Some((part, place)) = self.holdings.index.first(queue, rest.clone()) {
+            self.superseded_in.insert(place.file);
+            rest.start = part.end;
+        }
+        self.release(queue, positions);
     }
 
     /// Reads a queue's first messages within `positions`, about `bytes` of them. Those that are

@@ -67,6 +67,7 @@ impl LogWorker {
                     self.log.append(queue.serial, &taken);
                 }
                 Paging::Release(positions) => self.log.release(queue.serial, positions),
+                Paging::Supersede(positions) => self.log.supersede(queue.serial, positions),
                 Paging::Load { positions, bytes } => self.load(queue, positions, bytes)?,
                 Paging::Show(positions, mut browse) => {
                     let shown = self.log.show(queue.serial, positions, &mut browse);
@@ -130,6 +131,7 @@ impl LogWorker {
         }
         self.write()?;
         self.log.has_failed_write = false;
+        self.log.superseded_in.clear();
         if self.is_closing {
             return self.log.close(self.delivered_below.clone()).map(|()| Status::Finished);
         }

@@ -55,9 +55,9 @@ impl Log {
     /// Frees space without needing any, so that acks can clear a full disk.
     pub fn make_room(&mut self) -> Result<()> {
         self.drop_spare()?;
-        while let Some(at) =
-            self.holdings.sealed.iter().position(|it| self.holdings.is_dead(it) && !it.is_copied)
-        {
+        while let Some(at) = self.holdings.sealed.iter().position(|it| {
+            self.holdings.is_dead(it) && !it.is_copied && !self.superseded_in.contains(&it.id)
+        }) {
             let id = self.holdings.sealed[at].id;
             if self.manifest_name.is_some() {
                 self.disk.create(&names::spent(id)).doing("create", &names::spent(id))?;

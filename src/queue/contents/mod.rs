@@ -183,7 +183,10 @@ impl Contents {
     pub fn forward(&self, taken: Taken, cause: Cause, host: &mut impl Host) {
         match self.settings.outlet.clone() {
             Some(to) => host.forward(Errand::Forward { from: self.queue, to, taken, cause }),
-            None => self.release(&taken, host),
+            None if taken.run.persistent => {
+                host.page(self.queue, Paging::Release(taken.positions()));
+            }
+            None => {}
         }
     }
 
@@ -194,9 +197,10 @@ impl Contents {
         !self.is_held
     }
 
-    fn release(&self, taken: &Taken, host: &mut impl Host) {
+    /// For messages that have been pushed anew. Only then, so that the log has each at all times.
+    pub fn supersede(&self, taken: &Taken, host: &mut impl Host) {
         if taken.run.persistent {
-            host.page(self.queue, Paging::Release(taken.positions()));
+            host.page(self.queue, Paging::Supersede(taken.positions()));
         }
     }
 

@@ -33,7 +33,7 @@ impl Contents {
                 Some(_) => self.push_to(RETURNED_LANE, run, host),
                 None => self.push(run, host),
             }
-            self.release(&taken, host);
+            self.supersede(&taken, host);
         }
     }
 }

@@ -30,7 +30,7 @@ impl Contents {
         let Some(count) = first.and_then(|run| self.fit(run).ok()) else { return false };
         let taken = self.lanes.get_mut(LOBBY).take(count);
         self.push(Run { published_at: host.now(), ..taken.run.clone() }, host);
-        self.release(&taken, host);
+        self.supersede(&taken, host);
         true
     }
 
@@ -50,7 +50,7 @@ impl Contents {
             return self.restore(taken);
         }
         self.push_to(retained_lane(reason), taken.run.clone(), host);
-        self.release(&taken, host);
+        self.supersede(&taken, host);
     }
 
     /// Sends the retained ones off again if it is time, and returns when it next is.
