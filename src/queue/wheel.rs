@@ -37,6 +37,8 @@ const EMPTY: Slot = Slot { ripe_at: Millis::MAX, sorted_until: Some(0) };
 pub(super) struct Wheel {
     /// All that was due before this has left.
     time: Millis,
+    /// When `time` last moved on.
+    moved_at: Millis,
     slots: Vec<Slot>,
     /// Lanes from before a restart, whose first message has to tell their time.
     unknown: Vec<Lane>,
@@ -48,7 +50,8 @@ impl Wheel {
     pub fn new(contents: &Contents) -> Self {
         let stored = contents.lanes.iter().filter(|(_, ready)| ready.len() > 0);
         let slots = vec![EMPTY; (SLOTS * u64::from(LEVELS)) as usize];
-        Self { time: 0, slots, unknown: stored.map(|(lane, _)| lane).collect(), awaited: None }
+        let unknown = stored.map(|(lane, _)| lane).collect();
+        Self { time: 0, moved_at: 0, slots, unknown, awaited: None }
     }
 
     /// Whether a lane's first messages are needed, and whether that is only for a glance.
@@ -63,15 +66,21 @@ impl Wheel {
             self.time = now;
         }
         let (mut piles, mut frames) = (take(host.piles()), Vec::new());
+        let published_at = run.published_at.div_ceil(MILLISECOND);
+        // A slot that is being dealt out may hold earlier messages of the same millisecond, which
+        // these must not overtake. Later ones go past it, or it might never become empty.
+        let unfinished = self.unfinished_lane().filter(|_| published_at <= self.moved_at);
         for message in run.messages() {
             let delay = delay_millis(message.headers()).unwrap_or(0).min(MAX_MILLIS as i64);
             // Consumers expect it negated, which also keeps it from being delayed twice.
             let waited = i32::try_from(-delay).map_or(Value::I64(-delay), Value::I32);
             frames.clear();
             message.put_with_header(DELAY, Some(waited), &mut frames);
-            let due = run.published_at.div_ceil(MILLISECOND) + delay as Millis;
+            let due = published_at + delay as Millis;
             Message::set_note(&mut frames, due);
-            self.place(&frames, run, &mut piles, contents, host);
+            let covers = |&lane: &Lane| slot_start(lane, due) <= slot_start(lane, self.time);
+            let lane = unfinished.filter(covers).unwrap_or_else(|| self.enter(due));
+            pile(lane, &frames, run, &mut piles, contents, host);
         }
         finish(piles, contents, host);
     }
@@ -92,7 +101,9 @@ impl Wheel {
             if ripe_at > now || budget == 0 {
                 return ripe_at.saturating_mul(MILLISECOND);
             }
-            self.time = self.time.max(ripe_at);
+            if self.time < ripe_at {
+                (self.time, self.moved_at) = (ripe_at, host.now().div_ceil(MILLISECOND));
+            }
             if contents.lanes.get_mut(lane).front().is_none() {
                 self.awaited = Some(lane);
                 break;
@@ -110,6 +121,14 @@ impl Wheel {
             }
         }
         NEVER
+    }
+
+    /// The lane whose time has come, and which is not in order.
+    fn unfinished_lane(&self) -> Option<Lane> {
+        (1..LEVELS).rev().map(|level| lane_at(level, self.time)).find(|&lane| {
+            let slot = &self.slots[usize::from(lane)];
+            slot.sorted_until.is_none() && slot.ripe_at <= self.time
+        })
     }
 
     /// The slot that is next, and the time of the one after.
@@ -153,7 +172,8 @@ impl Wheel {
                     continue;
                 }
                 for message in taken.run.messages() {
-                    self.place(message.frames(), &taken.run, &mut piles, contents, host);
+                    let lane = self.enter(message.note());
+                    pile(lane, message.frames(), &taken.run, &mut piles, contents, host);
                 }
                 moved.push(taken);
             }
@@ -162,30 +182,36 @@ impl Wheel {
         moved.iter().for_each(|taken| contents.supersede(taken, host));
     }
 
-    /// Puts a message of `run` in the slot for the highest digit in which its time differs.
-    fn place(
-        &mut self,
-        frames: &[u8],
-        run: &Run,
-        piles: &mut Piles<Lane>,
-        contents: &mut Contents,
-        host: &mut impl Host,
-    ) {
-        let due = Message::first(frames).note().max(self.time);
-        let level = (((due ^ self.time) | 1).ilog2() / SLOT_BITS).min(LEVELS - 1);
-        let lane = (u64::from(level) * SLOTS + (due >> (level * SLOT_BITS)) % SLOTS) as Lane;
+    /// Books a message into the slot for the highest digit in which its time differs.
+    fn enter(&mut self, due: Millis) -> Lane {
+        let due = due.max(self.time);
+        let lane = lane_at((((due ^ self.time) | 1).ilog2() / SLOT_BITS).min(LEVELS - 1), due);
         let slot = &mut self.slots[usize::from(lane)];
         slot.sorted_until = slot.sorted_until.filter(|&until| until <= due).map(|_| due);
         slot.ripe_at = slot.ripe_at.min(slot.sorted_until.unwrap_or(slot_start(lane, due)));
-        piles.add(lane, frames, Label::one_of(run), &mut |lane, run| {
-            push(lane, run, contents, host)
-        });
+        lane
     }
+}
+
+fn lane_at(level: u32, due: Millis) -> Lane {
+    (u64::from(level) * SLOTS + (due >> (level * SLOT_BITS)) % SLOTS) as Lane
 }
 
 fn slot_start(lane: Lane, due: Millis) -> Millis {
     let shift = u64::from(lane) / SLOTS * u64::from(SLOT_BITS);
     due >> shift << shift
+}
+
+/// `frames` are those of a message of `run`.
+fn pile(
+    lane: Lane,
+    frames: &[u8],
+    run: &Run,
+    piles: &mut Piles<Lane>,
+    contents: &mut Contents,
+    host: &mut impl Host,
+) {
+    piles.add(lane, frames, Label::one_of(run), &mut |lane, run| push(lane, run, contents, host));
 }
 
 fn push(lane: Lane, run: Run, contents: &mut Contents, host: &mut impl Host) {
