@@ -13,7 +13,7 @@ impl Contents {
         let now = host.now();
         while !self.are_fresh && self.front().is_some() {
             let (count, reason) = match self.count_first(u32::MAX, |expires_at| expires_at <= now) {
-                0 => (self.overflowing(), Reason::Overflow),
+                0 => (self.count_first(self.overflowing(), |it| now < it), Reason::Overflow),
                 expired => (expired, Reason::Expired),
             };
             if count == 0 || !self.may_forward(host) {
@@ -40,7 +40,11 @@ impl Contents {
     #[inline]
     pub fn first_expiry(&mut self, now: Nanos) -> Option<Nanos> {
         match self.front() {
-            _ if self.len == 0 || self.is_held => return Some(NEVER),
+            _ if self.len == 0 || self.is_held => {
+                // Another may be the first, and on disk, by the time that this is asked again.
+                self.first_expires_at = None;
+                return Some(NEVER);
+            }
             Some(run) => {
                 let first =
                     run.marks.contains(Marks::EXPIRING).then(|| Message::first(&run.frames));
