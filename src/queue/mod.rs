@@ -132,7 +132,7 @@ impl Queue {
         match request {
             Request::Publish(run) => self.publish(run, None, host),
             Request::Offer(run, sender) => self.publish(run, Some(sender), host),
-            Request::Release(positions) => host.page(self.id(), Paging::Release(positions)),
+            Request::Release(positions) => self.contents.release(positions, host),
             Request::Requeue(taken) => self.contents.take_back(taken, host),
             Request::Restore { taken, .. } => self.contents.restore(taken),
             Request::Reject(taken) => {

@@ -18,7 +18,7 @@ impl Contents {
         }
         // A quorum queue refuses only once it is over a limit.
         let is_lenient = settings.kind == Kind::Quorum;
-        let len = self.len + if is_lenient { self.retained_len() } else { 0 };
+        let len = self.len + if is_lenient { self.undelivered_len() } else { 0 };
         let places = settings.max_length.map_or(u64::MAX, |most| most + u64::from(is_lenient));
         let count = places.saturating_sub(len).min(run.count.into()) as usize;
         let Some(most) = settings.max_body_bytes.filter(|_| count > 0) else {

@@ -40,6 +40,8 @@ pub(super) struct Contents {
     first_expires_at: Option<Nanos>,
     /// When to try the dead letters again that had no route.
     retry_at: Nanos,
+    /// How many of those the forwarder has at present.
+    retried: u64,
     /// Whether it waits for its turn at the forwarder, and so cannot tell what to deliver.
     pub is_held: bool,
     /// Whether it has made dead letters since this was last reset.
@@ -61,6 +63,7 @@ impl Contents {
             are_fresh: false,
             first_expires_at: None,
             retry_at: 0,
+            retried: 0,
             is_held: false,
             has_buried: false,
         }

@@ -2,9 +2,11 @@
 //! its old queue, and one for a full queue waits in that queue's lobby. A queue that
 //! dead-letters what it refuses also retains that until it is on its way.
 
+use std::ops::Range;
+
 use super::Contents;
 use crate::queue::{
-    Host, Lane, NEVER, Nanos, Reason, Run, SECOND, Taken,
+    Host, Lane, NEVER, Nanos, Paging, Reason, Run, SECOND, Taken,
     lanes::{FIRST_SIDE_LANE, lane_of},
 };
 
@@ -47,10 +49,20 @@ impl Contents {
             self.retry_at = host.now() + RETRY_AFTER;
         }
         if lane_of(taken.position) == retained_lane(reason) {
+            self.retried -= u64::from(taken.run.count);
             return self.restore(taken);
         }
         self.push_to(retained_lane(reason), taken.run.clone(), host);
         self.supersede(&taken, host);
+    }
+
+    /// The persistent messages at these positions have been settled, or have reached other queues.
+    #[inline]
+    pub fn release(&mut self, positions: Range<u64>, host: &mut impl Host) {
+        if lane_of(positions.start) > LOBBY {
+            self.retried -= positions.end - positions.start;
+        }
+        host.page(self.queue, Paging::Release(positions));
     }
 
     /// Sends the retained ones off again if it is time, and returns when it next is.
@@ -64,6 +76,7 @@ impl Contents {
                 && self.may_forward(host)
             {
                 let taken = self.lanes.get_mut(lane).take(count);
+                self.retried += u64::from(count) * u64::from(taken.run.persistent);
                 self.bury(taken, reason, host);
             }
         }
@@ -76,8 +89,12 @@ impl Contents {
         is_empty && (lane == LOBBY || (lane > LOBBY && self.retry_at <= now))
     }
 
-    /// As in RabbitMQ, they count against the length limit.
-    pub(super) fn retained_len(&self) -> u64 {
+    /// As in RabbitMQ, these count against a quorum queue's length limit.
+    pub(super) fn undelivered_len(&self) -> u64 {
+        self.retained_len() + self.retried
+    }
+
+    fn retained_len(&self) -> u64 {
         Reason::ALL.into_iter().map(|reason| self.lanes.len_of(retained_lane(reason))).sum()
     }
 }
