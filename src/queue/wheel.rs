@@ -91,7 +91,7 @@ impl Wheel {
             let first = contents.lanes.get_mut(lane).front().map(|run| Message::first(&run.frames));
             let Some(due) = first.map(|message| message.note()) else { return true };
             let slot = &mut self.slots[usize::from(lane)];
-            *slot = Slot { ripe_at: slot.ripe_at.min(slot_start(lane, due)), sorted_until: None };
+            *slot = Slot { ripe_at: slot.ripe_at.min(next_start(lane, due)), sorted_until: None };
             false
         });
         let (now, mut budget) = (host.now() / MILLISECOND, BUDGET_BYTES);
@@ -200,6 +200,13 @@ fn lane_at(level: u32, due: Millis) -> Lane {
 fn slot_start(lane: Lane, due: Millis) -> Millis {
     let shift = u64::from(lane) / SLOTS * u64::from(SLOT_BITS);
     due >> shift << shift
+}
+
+/// The first start of the slot that does not end before `due`. A message that came too late for
+/// its own slot is in a later one.
+fn next_start(lane: Lane, due: Millis) -> Millis {
+    let shift = u64::from(lane) / SLOTS * u64::from(SLOT_BITS);
+    slot_start(lane, due) + ((u64::from(lane).wrapping_sub(due >> shift) % SLOTS) << shift)
 }
 
 /// `frames` are those of a message of `run`.
