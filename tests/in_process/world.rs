@@ -85,7 +85,8 @@ pub struct World<S = Prompt> {
     workers: Slab<(Box<dyn Worker>, bool)>,
     /// What would have stopped the broker. Only a disk whose syncs fail may cause it.
     pub failure: Option<Failure>,
-    now: Nanos,
+    /// It starts at 0, and may be set before the first move.
+    pub now: Nanos,
 }
 
 impl World {
@@ -273,7 +274,7 @@ impl<S: Schedule> World<S> {
         self.shards.iter().map(Shard::connection_count).sum()
     }
 
-    fn run_until(&mut self, is_done: impl Fn(&Self) -> bool) {
+    pub fn run_until(&mut self, is_done: impl Fn(&Self) -> bool) {
         assert!((0..MAX_STEPS).any(|_| is_done(self) || !self.step()), "the broker never rests");
     }
 

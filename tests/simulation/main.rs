@@ -4,6 +4,7 @@
 //! runs a range in place of each test's usual few.
 
 mod crashes;
+mod features;
 #[path = "../in_process/mod.rs"]
 mod in_process;
 mod lifetime;

@@ -94,6 +94,10 @@ impl Simulation {
             max_small_records: pick(dice, &[0, 100]),
             memory_bytes: pick(dice, &[1 << 10, 1 << 14, 1 << 18, 1 << 25]),
         };
+        Self::with_settings(disk, settings, dice)
+    }
+
+    pub fn with_settings(disk: MemoryDisk, settings: Settings, dice: &mut Dice) -> Self {
         let schedule = Seeded::new(Dice::from_rng(dice));
         World::open(pick(dice, &[1, 2, 2, 3, 4]), schedule, disk, settings)
     }

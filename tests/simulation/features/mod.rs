@@ -1,0 +1,8 @@
+//! Queue and exchange features while messages are paged, time passes and the broker restarts.
+
+mod dead_letters;
+mod delays;
+mod model;
+mod moves;
+mod stage;
+mod timeouts;
