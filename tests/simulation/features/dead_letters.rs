@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use leveret::wire::{Method, Value};
+use leveret::{
+    queue::MILLISECOND,
+    wire::{Method, Value},
+};
 use rand::prelude::*;
 
 use super::stage::*;
@@ -157,7 +160,7 @@ fn insistent_dead_letters_without_a_route_keep_their_queue_full() {
         stage.call(methods::SELECT_CONFIRMS);
         // They stay unroutable, and publishes keep coming while they are tried again.
         for _ in 0..5 {
-            stage.world.now += RETRY_MILLIS * leveret::queue::MILLISECOND;
+            stage.world.now += RETRY_MILLIS * MILLISECOND;
             stage.fill("jobs", 1);
             stage.world.expect(stage.client, "basic.nack");
         }

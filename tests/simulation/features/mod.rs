@@ -1,5 +1,6 @@
 //! Queue and exchange features while messages are paged, time passes and the broker restarts.
 
+mod consumers;
 mod dead_letters;
 mod delays;
 mod model;
