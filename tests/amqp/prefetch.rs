@@ -5,6 +5,7 @@ use crate::support::*;
 broker_tests!(
     each_settlement_admits_one_more,
     consumer_limit_applies_to_each_consumer,
+    each_consumer_keeps_the_limit_it_began_with,
     full_consumer_is_skipped,
     channel_limit_is_shared_across_queues,
     channel_limit_changes_act_at_once,
@@ -37,6 +38,18 @@ fn consumer_limit_applies_to_each_consumer(broker: &Broker) {
         }
         raw.assert_withheld(&queue, ready);
     }
+}
+
+fn each_consumer_keeps_the_limit_it_began_with(broker: &Broker) {
+    let mut raw = broker.raw();
+    let queues = [10, 15].map(|limit| (broker.filled_queue(&mut raw, 20), limit));
+    for (queue, limit) in &queues {
+        raw.qos(consumer_prefetch(*limit as u16)).subscribe(consume(queue));
+        assert_eq!(raw.bodies(*limit), numbered(0..*limit));
+    }
+    assert_eq!(raw.send(ack(1)).bodies(1), ["10"]);
+    raw.assert_withheld(&queues[0].0, 9);
+    raw.assert_withheld(&queues[1].0, 5);
 }
 
 fn full_consumer_is_skipped(broker: &Broker) {

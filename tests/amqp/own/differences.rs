@@ -14,6 +14,10 @@ broker_tests!(own:
     passive_declare_counts_the_publishes_before_it,
     undecodable_input_is_answered_with_a_close,
     no_corrupted_byte_harms_the_broker,
+    prefetch_of_py_amqp_reaches_running_consumers,
+    quorum_queue_takes_conditions_on_delete,
+    stream_queue_is_refused,
+    republished_history_is_counted_on,
 );
 
 fn server_properties_name_leveret(broker: &Broker) {
@@ -98,4 +102,56 @@ fn no_corrupted_byte_harms_the_broker(broker: &Broker) {
         }
     }
     bystander.assert_served();
+}
+
+/// Celery raises its prefetch for each task that it holds back, and stalls if that has no effect.
+fn prefetch_of_py_amqp_reaches_running_consumers(broker: &Broker) {
+    for kind in queue_types() {
+        let client_properties = table(&[("product", string("py-amqp"))]);
+        let mut raw = broker.greeted();
+        raw.send(connection::StartOk { client_properties, ..broker.login() });
+        raw.expect::<connection::Tune>();
+        raw.open(default_tuning());
+        let queue = broker.queue_with(&mut raw, kind, &[]);
+        raw.publish_numbered("", &queue, 0..10).qos(consumer_prefetch(2));
+        raw.subscribe(consume(&queue));
+        assert_eq!(raw.qos(consumer_prefetch(5)).bodies(5), numbered(0..5));
+        raw.assert_withheld(&queue, 5);
+        raw.qos(consumer_prefetch(3)).send(ack_through(2)).assert_withheld(&queue, 5);
+        assert_eq!(raw.send(ack(3)).bodies(1), ["5"]);
+        raw.assert_withheld(&queue, 4);
+    }
+}
+
+/// RabbitMQ closes the connection with 540.
+fn quorum_queue_takes_conditions_on_delete(broker: &Broker) {
+    let mut raw = broker.confirming();
+    let [used, filled] = [(); 2].map(|()| broker.queue_with(&mut raw, Quorum, &[]));
+    raw.fill(&filled, &["job"]).subscribe(consume(&used));
+    let if_unused = |queue| queue::Delete { if_unused: true, ..delete_queue(queue) };
+    let if_empty = |queue| queue::Delete { if_empty: true, ..delete_queue(queue) };
+    let refusal = "channel 406 50.40...";
+    broker.assert_refuses(&[(&if_unused(&used), refusal), (&if_empty(&filled), refusal)]);
+    assert_eq!(raw.send(if_unused(&filled)).expect::<queue::DeleteOk>().message_count, 1);
+    assert_eq!(raw.send(if_empty(&used)).expect::<queue::DeleteOk>().message_count, 0);
+}
+
+fn stream_queue_is_refused(broker: &Broker) {
+    let arguments = table(&[("x-queue-type", string("stream"))]);
+    let declare = queue::Declare { durable: true, arguments, ..declare_queue("log") };
+    let text = "invalid arg 'x-queue-type' for queue 'log' in vhost '/': \
+                \"unsupported queue type 'stream'\"";
+    broker.assert_refuses(&[(&declare, &precondition_failed("50.10", text))]);
+}
+
+/// As in RabbitMQ 3, on which retry loops rely. RabbitMQ 4 starts again at 1.
+fn republished_history_is_counted_on(broker: &Broker) {
+    let mut raw = broker.raw();
+    let (queue, dead) = broker.dead_lettering_queue(&mut raw, Classic, &[message_ttl(0)]);
+    let mut properties = BasicProperties::default();
+    for count in 1..=3 {
+        let letter = raw.send(publish("", &queue, "job").with(properties)).await_message(&dead);
+        assert_eq!(letter.deaths(), [format!("{queue} expired {count}")]);
+        properties = letter.properties();
+    }
 }

@@ -61,6 +61,12 @@ pub fn single_active_consumer() -> Argument {
     ("x-single-active-consumer", true.into())
 }
 
+/// A durable `x-delayed-message` exchange that routes as one of this `kind`.
+pub fn delaying_exchange(name: &str, kind: &str) -> exchange::Declare {
+    let arguments = table(&[("x-delayed-type", string(kind))]);
+    exchange::Declare { durable: true, arguments, ..declare_exchange(name, "x-delayed-message") }
+}
+
 pub fn strings(texts: &[&str]) -> AMQPValue {
     AMQPValue::FieldArray(texts.iter().map(|text| string(text)).collect::<Vec<_>>().into())
 }
@@ -88,6 +94,10 @@ impl Message {
 
     pub fn with_expiration(self, milliseconds: &str) -> Self {
         Self { properties: self.properties.with_expiration(milliseconds.into()), ..self }
+    }
+
+    pub fn with_delay(self, milliseconds: i64) -> Self {
+        self.with_headers(&[("x-delay", milliseconds.into())])
     }
 
     pub fn with_priority(self, priority: u8) -> Self {
