@@ -84,7 +84,11 @@ pub fn durable_exchange(name: &str, kind: &str) -> exchange::Declare {
 }
 
 pub fn persistent(queue: &str, body: impl AsRef<[u8]>) -> Message {
-    publish("", queue, body).with(BasicProperties::default().with_delivery_mode(2))
+    persistent_to("", queue, body)
+}
+
+pub fn persistent_to(exchange: &str, key: &str, body: impl AsRef<[u8]>) -> Message {
+    publish(exchange, key, body).with(BasicProperties::default().with_delivery_mode(2))
 }
 
 impl Broker {

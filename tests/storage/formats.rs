@@ -1,7 +1,8 @@
 //! A data folder of each format, which every later version must open whole. Never change one.
 //!
 //! `format-1` was left by two shards that were stopped cleanly once and then killed, so it has
-//! sealed logs as well as logs to replay.
+//! sealed logs as well as logs to replay. So was `format-2`, and `format-2-stopped` has the same
+//! contents after a clean stop. Most of the zeros that pad their logs have been cut off.
 
 use std::fs;
 use std::path::Path;
@@ -43,5 +44,43 @@ fn format_1_opens_whole() {
 
         let arguments = table(&[("x-max-length", AMQPValue::LongInt(1000))]);
         raw.declare(queue::Declare { arguments, ..durable_queue("orders") });
+    }
+}
+
+#[test]
+fn format_2_opens_whole() {
+    for (name, shards) in [("format-2", 1), ("format-2", 3), ("format-2-stopped", 2)] {
+        let folder = copy_of(name);
+        let (_broker, mut raw) = folder.start(shards);
+        let ranked = match name {
+            "format-2" => ["high*", "logged*", "middle*", "low*"],
+            _ => ["high*", "logged", "middle", "low"],
+        };
+        assert_eq!(raw.drain("ranked"), ranked);
+
+        let returned = raw.await_message("quorum");
+        assert_eq!(returned.field("x-delivery-count"), Some(1_i64.into()));
+        assert_eq!(raw.drain_unflagged("quorum"), ["high", "normal"]);
+
+        // One was in the waiting room, beside one that has ten years to go. The other was a dead
+        // letter already, and has expired since.
+        let mut due = raw.await_ready("due", 2).drain_unflagged("due");
+        due.sort();
+        assert_eq!(due, ["delayed", "expired"]);
+        assert_eq!(raw.inspect("second").message_count, 0);
+
+        let blind = raw.await_message("expiring");
+        assert_eq!((blind.text().as_str(), blind.field("BCC")), ("lasting", None));
+
+        // The queue holds one, and the other is in its lobby.
+        for body in ["admitted", "waiting"] {
+            assert_eq!(raw.await_message("full").text(), body);
+        }
+        raw.declare(durable_queue("missing"));
+        assert_eq!(raw.await_message("missing").deaths(), ["unrouted rejected 1"]);
+
+        // By an alternate exchange, which hashes.
+        raw.enable_confirms().put(publish("front", "any", "hashed"));
+        assert_eq!(raw.drain("due"), ["hashed"]);
     }
 }

@@ -5,6 +5,7 @@ mod alarms;
 mod backlogs;
 mod damage;
 mod definitions;
+mod features;
 mod fixture;
 mod folder;
 mod formats;
