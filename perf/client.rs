@@ -109,13 +109,18 @@ impl Client {
 
     /// Sends a passive declare on channel 1, and reopens the channel if nothing is found.
     pub fn finds(&mut self, passive_declare: &Method<'_>) -> Result<bool> {
-        self.send(1, passive_declare)?;
+        self.is_refused(passive_declare, ReplyCode::NotFound).map(|is_missing| !is_missing)
+    }
+
+    /// Sends a method on channel 1, and reopens the channel if it is closed with `code`.
+    pub fn is_refused(&mut self, method: &Method<'_>, code: ReplyCode) -> Result<bool> {
+        self.send(1, method)?;
         match self.receive()? {
-            Method::ChannelClose { reply_code, .. } if reply_code == ReplyCode::NotFound as u16 => {
+            Method::ChannelClose { reply_code, .. } if reply_code == code as u16 => {
                 self.send(1, &Method::ChannelCloseOk)?;
-                self.call(1, &Method::ChannelOpen).map(|_| false)
+                self.call(1, &Method::ChannelOpen).map(|_| true)
             }
-            answer => refusal(&answer).map_or(Ok(true), Err),
+            answer => refusal(&answer).map_or(Ok(false), Err),
         }
     }
 

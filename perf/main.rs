@@ -4,6 +4,7 @@ mod client;
 mod compare;
 mod load;
 mod options;
+mod pipe;
 mod relay;
 mod report;
 mod workload;
@@ -30,6 +31,8 @@ struct Cli {
 enum Command {
     /// Runs the standard scenarios against several brokers in turn, and prints their ratios
     Compare(compare::Options),
+    /// Times each queue feature on several brokers in turn, with few and with many messages waiting
+    Features(compare::features::Options),
     /// Copies each connection's bytes, unread, to the next connection: the floor for any broker
     Relay {
         /// The port to listen on, on loopback
@@ -43,6 +46,7 @@ fn main() -> ExitCode {
     let result = match cli.command {
         None => report::run(&cli.options),
         Some(Command::Compare(options)) => compare::run(&options),
+        Some(Command::Features(options)) => compare::features::run(&options),
         Some(Command::Relay { port }) => relay::run(port),
     };
     match result {

@@ -1,6 +1,9 @@
 //! Takes the measurements of one contender.
 
-use std::{thread, time::Duration};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Result, ensure};
 use leveret::wire::Method;
@@ -10,18 +13,60 @@ use serde::Serialize;
 use super::{contender::Contender, scenarios::Scenario};
 use crate::{
     client::Client,
-    load::{Load, Target},
+    load::{Load, Sample, Target},
 };
 
 const IDLE_CONNECTIONS: u32 = 2000;
 
-#[derive(Clone, Serialize)]
-pub struct Measurement {
+/// How fast a broker went, and at what cost.
+#[derive(Clone, Copy, Serialize)]
+pub struct Speed {
     pub deliveries_per_second: f64,
     pub cpu_nanos_per_delivery: Option<f64>,
     /// In cores. Where the load's is near 1 and the broker's is not, the load is the limit.
     pub broker_busy: Option<f64>,
     pub load_busy: f64,
+}
+
+impl Speed {
+    /// Times `work`, which returns how many messages it moved.
+    pub fn of(contender: &Contender, work: impl FnOnce() -> Result<u64>) -> Result<Self> {
+        let (broker_before, load_before) = (contender.cpu_time(), own_cpu_time());
+        let began = Instant::now();
+        let count = work()? as f64;
+        let (elapsed, load_time) = (began.elapsed(), own_cpu_time() - load_before);
+        let broker_time =
+            contender.cpu_time().zip(broker_before).map(|(now, then)| now.saturating_sub(then));
+        Ok(Self {
+            deliveries_per_second: count / elapsed.as_secs_f64(),
+            cpu_nanos_per_delivery: broker_time.map(|time| time.as_nanos() as f64 / count),
+            broker_busy: broker_time.map(|time| time.div_duration_f64(elapsed)),
+            load_busy: load_time.div_duration_f64(elapsed),
+        })
+    }
+
+    /// The median of each figure on its own.
+    pub fn median(rounds: impl Iterator<Item = Self> + Clone) -> Self {
+        let median = |figure: fn(Self) -> Option<f64>| median(rounds.clone().filter_map(figure));
+        Self {
+            deliveries_per_second: median(|it| Some(it.deliveries_per_second)).unwrap_or(0.0),
+            cpu_nanos_per_delivery: median(|it| it.cpu_nanos_per_delivery),
+            broker_busy: median(|it| it.broker_busy),
+            load_busy: median(|it| Some(it.load_busy)).unwrap_or(0.0),
+        }
+    }
+}
+
+pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let mut values: Vec<_> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values.get(values.len() / 2).copied()
+}
+
+#[derive(Clone, Serialize)]
+pub struct Measurement {
+    #[serde(flatten)]
+    pub speed: Speed,
     pub p50_micros: Option<f64>,
     pub p99_micros: Option<f64>,
     pub crossings_per_delivery: Option<f64>,
@@ -37,13 +82,12 @@ impl Measurement {
         let (workload, crossings_before) = (scenario.workload(), contender.crossings());
         let mut load = Load::start(&workload, &contender.target)?;
         load.run_for(warm_up)?;
-        let before = (contender.cpu_time(), own_cpu_time());
-        load.skip();
-        let sample = load.run_for(duration)?;
-        let (load_time, broker_time) = (
-            own_cpu_time() - before.1,
-            contender.cpu_time().zip(before.0).map(|(after, before)| after.saturating_sub(before)),
-        );
+        let mut sample = Sample::default();
+        let speed = Speed::of(contender, || {
+            load.skip();
+            sample = load.run_for(duration)?;
+            Ok(sample.received)
+        })?;
         load.finish()?.check()?;
         if let Some(mut admin) = load.admin.take() {
             let exchange = workload.exchange.as_bytes();
@@ -54,11 +98,7 @@ impl Measurement {
         ensure!(sample.received > 0, "nothing was delivered");
         let crossings = contender.crossings().zip(crossings_before);
         Ok(Self {
-            deliveries_per_second: sample.rate(sample.received),
-            cpu_nanos_per_delivery: broker_time
-                .map(|it| it.as_nanos() as f64 / sample.received as f64),
-            broker_busy: broker_time.map(|time| time.div_duration_f64(sample.elapsed)),
-            load_busy: load_time.div_duration_f64(sample.elapsed),
+            speed,
             p50_micros: sample.latency.micros(0.5),
             p99_micros: sample.latency.micros(0.99),
             crossings_per_delivery: crossings
@@ -68,16 +108,9 @@ impl Measurement {
 
     /// The median of each figure on its own.
     pub fn median(rounds: &[Self]) -> Self {
-        let median = |figure: fn(&Self) -> Option<f64>| {
-            let mut values: Vec<_> = rounds.iter().filter_map(figure).collect();
-            values.sort_by(f64::total_cmp);
-            values.get(values.len() / 2).copied()
-        };
+        let median = |figure: fn(&Self) -> Option<f64>| median(rounds.iter().filter_map(figure));
         Self {
-            deliveries_per_second: median(|it| Some(it.deliveries_per_second)).unwrap_or(0.0),
-            cpu_nanos_per_delivery: median(|it| it.cpu_nanos_per_delivery),
-            broker_busy: median(|it| it.broker_busy),
-            load_busy: median(|it| Some(it.load_busy)).unwrap_or(0.0),
+            speed: Speed::median(rounds.iter().map(|it| it.speed)),
             p50_micros: median(|it| it.p50_micros),
             p99_micros: median(|it| it.p99_micros),
             crossings_per_delivery: median(|it| it.crossings_per_delivery),

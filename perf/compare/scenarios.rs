@@ -40,10 +40,6 @@ pub enum Scenario {
 }
 
 impl Scenario {
-    pub fn name(self) -> String {
-        self.to_possible_value().expect("none is hidden").get_name().into()
-    }
-
     /// Whether passing its bytes from one socket to another does the same job.
     pub fn has_floor(self) -> bool {
         matches!(self, Self::Small | Self::Kilobyte | Self::Large | Self::Latency)

@@ -2,10 +2,16 @@
 
 use std::io::{self, Write};
 
-use super::{Footprints, Results, measure::Measurement};
+use super::{
+    Footprints, Results,
+    measure::{Measurement, Speed},
+};
 
 /// From this share of a core, the load cannot be said to keep ahead of the broker.
 const SATURATED: f64 = 0.95;
+
+pub const LEGEND: &str = "Lead: how many times better the first broker did than this one.\n\
+                          *: the load used all of its core, so compare CPU time.";
 
 pub fn print(results: &[Results], footprints: &Footprints, out: &mut impl Write) -> io::Result<()> {
     let titles = [
@@ -29,11 +35,7 @@ pub fn print(results: &[Results], footprints: &Footprints, out: &mut impl Write)
         }
     }
     table(&titles, &rows, 2, out)?;
-    writeln!(
-        out,
-        "\nLead: how many times better the scenario's first broker did than this one.\n\
-         *: the load used all of its core, so compare CPU time.\n"
-    )?;
+    writeln!(out, "\n{LEGEND}\n")?;
     let rows = footprints.iter().map(|(broker, it)| {
         let (idle, each) =
             (it.idle_bytes as f64 / 1024.0 / 1024.0, it.bytes_per_connection as f64 / 1024.0);
@@ -44,28 +46,38 @@ pub fn print(results: &[Results], footprints: &Footprints, out: &mut impl Write)
 }
 
 fn row(scenario: &str, broker: &str, it: &Measurement, first: Option<&Measurement>) -> Vec<String> {
-    let cell = |value: Option<f64>| value.map_or(String::new(), figure);
+    let mut row = vec![scenario.into(), broker.into()];
+    row.extend(speed_cells(it.speed, first.map(|first| first.speed), |nanos| nanos));
+    let crossings = it.crossings_per_delivery.filter(|&crossings| crossings > 0.0);
+    row.extend([it.p50_micros, it.p99_micros, crossings].map(cell));
+    row
+}
+
+/// The rate and the CPU time, each with the lead of `first`, then how busy broker and load were.
+/// `cpu_figure` turns nanoseconds for each message into the unit of its column.
+pub fn speed_cells(it: Speed, first: Option<Speed>, cpu_figure: fn(f64) -> f64) -> [String; 6] {
     let times = |value: Option<f64>| value.map_or(String::new(), |value| figure(value) + "×");
     let percent = |share: f64| format!("{:.0}%", share * 100.0);
     let cpu = it.cpu_nanos_per_delivery;
-    vec![
-        scenario.into(),
-        broker.into(),
+    [
         figure(it.deliveries_per_second),
         times(first.map(|first| first.deliveries_per_second / it.deliveries_per_second)),
-        cell(cpu),
+        cell(cpu.map(cpu_figure)),
         times(first.and_then(|first| Some(cpu? / first.cpu_nanos_per_delivery?))),
         it.broker_busy.map_or(String::new(), percent),
         percent(it.load_busy) + if it.load_busy >= SATURATED { "*" } else { "" },
-        cell(it.p50_micros),
-        cell(it.p99_micros),
-        cell(it.crossings_per_delivery.filter(|&crossings| crossings > 0.0)),
     ]
+}
+
+pub fn cell(value: Option<f64>) -> String {
+    value.map_or(String::new(), figure)
 }
 
 /// About three significant digits.
 fn figure(value: f64) -> String {
     match value {
+        // From a broker that used less than one tick of CPU time.
+        f64::INFINITY => "∞".into(),
         1e6.. => figure(value / 1e6) + "M",
         1e4.. => figure(value / 1e3) + "k",
         100.0.. => format!("{value:.0}"),
@@ -75,7 +87,7 @@ fn figure(value: f64) -> String {
 }
 
 /// The first `labels` columns are text, and the rest numbers.
-fn table(
+pub fn table(
     titles: &[&str],
     rows: &[Vec<String>],
     labels: usize,

@@ -20,6 +20,41 @@ pub struct Delivery {
     pub stamp: Option<Stamp>,
 }
 
+impl Delivery {
+    /// Reads only the fields that are needed, since a full decode would cost more than the broker
+    /// spends on the message.
+    #[inline(always)]
+    pub fn read(method: &[u8]) -> Result<Self> {
+        let fields = || {
+            let (consumer_tag, rest) = method.get(5..)?.split_at_checked(method[4].into())?;
+            let (tag, rest) = rest.split_first_chunk()?;
+            let append =
+                |number: usize, digit: &u8| number.wrapping_mul(10) + usize::from(digit & 15);
+            Some(Self {
+                subscription: consumer_tag.iter().fold(0, append),
+                tag: u64::from_be_bytes(*tag),
+                redelivered: rest.first()? & 1 == 1,
+                stamp: None,
+            })
+        };
+        fields().context("the broker sent a truncated basic.deliver")
+    }
+}
+
+/// Appends a `basic.consume` whose deliveries will have `index` as their subscription.
+pub fn subscribe(channel: u16, index: usize, queue: &str, no_ack: bool, out: &mut Vec<u8>) {
+    let consume = Method::BasicConsume {
+        queue: queue.as_bytes(),
+        consumer_tag: &index.to_string().into_bytes(),
+        no_local: false,
+        no_ack,
+        exclusive: false,
+        no_wait: false,
+        arguments: Table::default(),
+    };
+    consume.encode(channel, out);
+}
+
 struct Subscription {
     queue: usize,
     /// See `Ledger::received`.
@@ -65,16 +100,8 @@ impl Consumer {
     /// Appends a `basic.consume` for each queue, and returns how many that is.
     pub fn subscribe(&self, workload: &Workload, out: &mut Vec<u8>) -> usize {
         for (index, subscription) in self.subscriptions.iter().enumerate() {
-            let consume = Method::BasicConsume {
-                queue: workload.queues[subscription.queue].name.as_bytes(),
-                consumer_tag: &index.to_string().into_bytes(),
-                no_local: false,
-                no_ack: self.settings.auto_ack,
-                exclusive: false,
-                no_wait: false,
-                arguments: Table::default(),
-            };
-            consume.encode(self.channel, out);
+            let queue = &workload.queues[subscription.queue].name;
+            subscribe(self.channel, index, queue, self.settings.auto_ack, out);
         }
         self.subscriptions.len()
     }

@@ -65,26 +65,12 @@ impl Inbox {
         }
     }
 
-    /// Reads only the fields that are needed, since a full decode would cost more than the broker
-    /// spends on the message.
     #[inline(always)]
     fn delivery(&self, method: &[u8]) -> Result<Delivery> {
         if self.carrier == MethodId::BASIC_PUBLISH {
             return Ok(Delivery::default());
         }
-        let fields = || {
-            let (consumer_tag, rest) = method.get(5..)?.split_at_checked(method[4].into())?;
-            let (tag, rest) = rest.split_first_chunk()?;
-            let append =
-                |number: usize, digit: &u8| number.wrapping_mul(10) + usize::from(digit & 15);
-            Some(Delivery {
-                subscription: consumer_tag.iter().fold(0, append),
-                tag: u64::from_be_bytes(*tag),
-                redelivered: rest.first()? & 1 == 1,
-                stamp: None,
-            })
-        };
-        fields().context("the broker sent a truncated basic.deliver")
+        Delivery::read(method)
     }
 
     #[inline(never)]
@@ -143,7 +129,7 @@ impl Inbox {
 }
 
 #[inline]
-fn of_channel<T>(items: &mut [T], channel: u16) -> Result<&mut T> {
+pub fn of_channel<T>(items: &mut [T], channel: u16) -> Result<&mut T> {
     let item = items.get_mut(usize::from(channel).wrapping_sub(1));
     item.context("the broker sent a frame on the wrong channel")
 }

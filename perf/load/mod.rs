@@ -10,24 +10,28 @@ mod sample;
 mod setup;
 mod stamp;
 
-use std::{io::ErrorKind, time::Duration};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use leveret::queue::{Nanos, SECOND};
-use mio::{Events, Interest, Poll, Token};
+use mio::{Events, Poll, Token};
 
 use crate::{
     client::{self, Client, Uri},
+    pipe,
     workload::Workload,
 };
+pub use confirms::Confirms;
 use consumer::Consumer;
+pub use consumer::{Delivery, subscribe};
+pub use inbox::of_channel;
 use ledger::Ledger;
 pub use ledger::Verdict;
 use link::Link;
 use producer::Producer;
+pub use producer::encode_message;
 pub use sample::{Latencies, Sample};
-use stamp::Clock;
-pub use stamp::STAMP_LEN;
+pub use stamp::{Clock, STAMP_LEN, Stamp};
 
 /// Unless a workload says otherwise, this many bytes of messages may be on their way.
 const IN_FLIGHT_BYTES: usize = 2 << 20;
@@ -86,8 +90,7 @@ impl Load {
         let ledger = Ledger::new(workload, clock.now());
         let mut links = setup::connect(workload, target, &ledger)?;
         for (index, link) in links.iter_mut().enumerate() {
-            let interest = Interest::READABLE | Interest::WRITABLE;
-            poll.registry().register(&mut link.socket, Token(index), interest)?;
+            link.pipe.register(&poll, Token(index))?;
         }
         let books = Books { sample: Sample::default(), ledger, window: 0, share: 1 };
         let events = Events::with_capacity(1024);
@@ -147,7 +150,7 @@ impl Load {
         for link in &mut self.links {
             for consumer in &mut link.inbox.consumers {
                 consumer.hurry();
-                consumer.work(0, &mut link.output, &mut self.books)?;
+                consumer.work(0, &mut link.pipe.output, &mut self.books)?;
             }
         }
         let has_left = |load: &Self| load.consumers().any(Consumer::has_received_all);
@@ -155,8 +158,8 @@ impl Load {
         let verdict = self.books.ledger.verdict(!has_left(self));
         if self.admin.is_some() {
             for link in &mut self.links {
-                link.inbox.consumers.iter_mut().for_each(|it| it.retire(&mut link.output));
-                client::goodbye().encode(0, &mut link.output);
+                link.inbox.consumers.iter_mut().for_each(|it| it.retire(&mut link.pipe.output));
+                client::goodbye().encode(0, &mut link.pipe.output);
             }
             let is_closed = self.wait_for(|load| load.links.iter().all(|it| it.inbox.is_closed))?;
             ensure!(is_closed, "the broker did not answer connection.close");
@@ -183,7 +186,7 @@ impl Load {
     fn is_settled(&self) -> bool {
         self.books.ledger.outstanding == 0
             && self.producers().all(|producer| producer.unconfirmed() == 0)
-            && self.links.iter().all(|link| link.output.is_empty())
+            && self.links.iter().all(|link| link.pipe.output.is_empty())
     }
 
     /// Runs until `holds`, or until the broker has made no progress for too long.
@@ -220,15 +223,9 @@ impl Load {
                 std::thread::yield_now();
             }
             let timeout = Duration::from_nanos(wait - wait % POLL_GRAIN);
-            match self.poll.poll(&mut self.events, Some(timeout)) {
-                Err(error) if error.kind() == ErrorKind::Interrupted => continue,
-                result => result?,
-            }
+            pipe::wait(&mut self.poll, &mut self.events, timeout)?;
             for event in &self.events {
-                let link = &mut self.links[event.token().0];
-                link.hung_up |= event.is_read_closed() || event.is_error();
-                link.readable |= event.is_readable() || link.hung_up;
-                link.writable |= event.is_writable();
+                self.links[event.token().0].pipe.note(event);
             }
         }
     }

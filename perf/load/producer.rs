@@ -17,6 +17,25 @@ struct Template {
     group: usize,
 }
 
+/// Appends a message with a body of zeros, and returns how far into its frames the body starts.
+pub fn encode_message(
+    channel: u16,
+    publish: &Method<'_>,
+    properties: Properties<'_>,
+    size: usize,
+    frame_max: usize,
+    out: &mut Vec<u8>,
+) -> usize {
+    let start = out.len();
+    publish.encode(channel, out);
+    ContentHeader { body_size: size as u64, properties }.encode(channel, out);
+    let body_at = out.len() - start + frame::HEADER_LEN;
+    for payload in vec![0; size].chunks(frame_max - frame::OVERHEAD) {
+        Frame { kind: FrameKind::Body, channel, payload }.encode(out);
+    }
+    body_at
+}
+
 pub struct Producer {
     id: u16,
     settings: Publishing,
@@ -41,23 +60,25 @@ impl Producer {
         frame_max: usize,
     ) -> Self {
         let (settings, mut frames) = (workload.publishing, Vec::new());
-        let body = vec![0; settings.size];
         let encode = |address: &Address| {
             let (start, mandatory) = (frames.len(), settings.mandatory);
             let (exchange, routing_key) =
                 (workload.exchange.as_bytes(), address.routing_key.as_bytes());
-            Method::BasicPublish { exchange, routing_key, mandatory, immediate: false }
-                .encode(channel, &mut frames);
+            let publish =
+                Method::BasicPublish { exchange, routing_key, mandatory, immediate: false };
             let properties = Properties {
                 headers: address.headers.as_ref().map(|headers| headers.as_table()),
                 delivery_mode: settings.persistent.then_some(2),
                 ..Properties::default()
             };
-            ContentHeader { body_size: body.len() as u64, properties }.encode(channel, &mut frames);
-            let body_at = frames.len() - start + frame::HEADER_LEN;
-            for payload in body.chunks(frame_max - frame::OVERHEAD) {
-                Frame { kind: FrameKind::Body, channel, payload }.encode(&mut frames);
-            }
+            let body_at = encode_message(
+                channel,
+                &publish,
+                properties,
+                settings.size,
+                frame_max,
+                &mut frames,
+            );
             Template { frames: start..frames.len(), body_at, group: address.group }
         };
         let templates = addresses.iter().map(encode).collect();

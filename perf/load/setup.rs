@@ -86,7 +86,7 @@ pub fn connect(workload: &Workload, target: &Target, ledger: &Ledger) -> Result<
             consumers.push(consumer);
         }
         let mut link = Link::new(client.socket, Inbox::new(Vec::new(), consumers, carrier))?;
-        (link.output, link.inbox.awaited_subscriptions) = (requests, awaited);
+        (link.pipe.output, link.inbox.awaited_subscriptions) = (requests, awaited);
         links.push(link);
     }
     Ok(links)

@@ -173,3 +173,30 @@ fn comparison_runs_every_scenario_on_every_broker() {
     assert_eq!(scenarios["crossing"]["two"]["crossings_per_delivery"], 2.0);
     assert!(result["footprints"]["two"]["idle_bytes"].as_u64() > Some(0));
 }
+
+#[test]
+fn every_feature_is_timed_and_seen_to_act() {
+    let flags = "features --unpinned --rounds 1 --seconds 0.1 --depths 10,5000 --json";
+    let output = command(flags).output().unwrap();
+    let result = document(&output);
+    let features = result["features"].as_object().unwrap();
+    assert_eq!(features.len(), 15);
+    for (name, depths) in features {
+        for depth in [10, 5000] {
+            let cell = &depths[depth.to_string()]["leveret"];
+            assert!(cell["deliveries_per_second"].as_f64() > Some(0.0), "{name}: {cell}");
+            if !["expiry", "delay"].contains(&name.as_str()) {
+                assert_eq!(cell["waiting"], f64::from(depth), "{name}");
+            }
+        }
+    }
+    assert!(output.status.success());
+}
+
+#[test]
+fn queue_that_does_not_fill_in_time_shows_as_too_slow() {
+    let flags = "features --unpinned --feature plain --depths 1000000000 --fill-seconds 0.05";
+    let output = command(flags).output().unwrap();
+    let table = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && table.contains("too slow"), "{table}");
+}
