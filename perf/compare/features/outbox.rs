@@ -68,9 +68,9 @@ impl Outbox {
 fn form(topology: &Topology, purpose: Purpose<'_>, index: usize) -> Form {
     let (feature, is_load) = (topology.feature, purpose == Purpose::Load);
     let scattered = index * 37 % FORMS;
-    let long_millis = HOUR + 1000 * scattered as i64;
-    let (long_text, delay) =
-        (long_millis.to_string(), if is_load { DELAY_MILLIS } else { long_millis });
+    let long_text = (HOUR + 1000 * scattered as i64).to_string();
+    // The backlog has one delay: with scattered ones, LavinMQ cannot take in a million in time.
+    let delay = if is_load { DELAY_MILLIS } else { HOUR };
     let headers = TableBuf::from_iter([("x-delay", Value::I32(delay as i32))]);
     let mut properties =
         Properties { delivery_mode: feature.is_durable().then_some(2), ..Properties::default() };

@@ -84,8 +84,13 @@ impl Cycle {
 
     /// How many messages may be on their way, and how many the worker holds.
     pub fn window(self) -> u64 {
-        // Enough that a broker with a coarse timer is not left waiting for it.
-        if self == Self::AwaitDelivery { 100_000 } else { 4000 }
+        match self {
+            Self::Commit => 4000,
+            // Enough that a broker with a coarse timer is not left waiting for it.
+            Self::AwaitDelivery => 100_000,
+            // Enough to keep a fast broker busy during a sync.
+            _ => 16_000,
+        }
     }
 }
 
