@@ -72,8 +72,13 @@ impl Admin {
         self.tunables.check_body_size(body.len() as u64)?;
         let frames = encode(exchange, routing_key, properties, body)?;
         let (queues, marks) = self.admit(actor, vhost, &Message::first(&frames))?;
-        let label =
-            Label { count: 1, persistent: properties.is_persistent(), marks, published_at: 0 };
+        let label = Label {
+            count: 1,
+            body_bytes: body.len() as u32,
+            persistent: properties.is_persistent(),
+            marks,
+            published_at: 0,
+        };
         let run = label.on(Span::copy_of(&frames));
         let offer = |shard| {
             let (own, run) = (queues.iter().filter(|it| it.shard == shard), run.clone());

@@ -20,6 +20,7 @@ const SHARE_COST_BYTES: usize = 128;
 pub(super) struct Streak {
     pub len: usize,
     pub count: u32,
+    pub body_bytes: u32,
     pub marks: Marks,
 }
 
@@ -27,7 +28,12 @@ impl Streak {
     #[inline(always)]
     pub fn and(self, next: Self) -> Self {
         let marks = self.marks | next.marks;
-        Self { len: self.len + next.len, count: self.count + next.count, marks }
+        Self {
+            len: self.len + next.len,
+            count: self.count + next.count,
+            body_bytes: self.body_bytes + next.body_bytes,
+            marks,
+        }
     }
 }
 
@@ -91,8 +97,8 @@ impl<B: Broker> Env<B> {
         sender: Option<Sender>,
     ) -> usize {
         let Route { ref queues, persistent, may_refuse, .. } = self.routes.0;
-        let Streak { len, count, marks } = streak;
-        let label = Label { count, persistent, marks, published_at: self.now };
+        let Streak { len, count, body_bytes, marks } = streak;
+        let label = Label { count, body_bytes, persistent, marks, published_at: self.now };
         let (copies_len, sender) = (len * queues.len(), sender.filter(|_| may_refuse));
         let is_one_of_many = input.len() > len || !self.staging.is_empty();
         if queues.is_empty() || (copies_len <= STAGE_BYTES && is_one_of_many && sender.is_none()) {

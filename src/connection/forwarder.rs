@@ -140,7 +140,12 @@ impl Forwarder {
         let start = self.frames.len();
         self.frames.extend_from_slice(&self.heads.1);
         self.frames.extend_from_slice(message.body_frame());
-        let added = Streak { len: self.frames.len() - start, count: 1, marks: self.marks };
+        let added = Streak {
+            len: self.frames.len() - start,
+            count: 1,
+            body_bytes: message.body_size() as u32,
+            marks: self.marks,
+        };
         if turns || self.streak.len >= STREAK_BYTES {
             self.hand_over(way.to, env);
         }

@@ -58,7 +58,12 @@ impl Queue {
         while let Some(&(from, no_ack)) = self.getters.front() {
             let reply = if self.contents.next(host).is_some() {
                 let taken = self.contents.take(1);
-                *if no_ack { &mut self.counters.got_no_ack } else { &mut self.counters.got } += 1;
+                if no_ack {
+                    self.counters.got_no_ack += 1;
+                } else {
+                    self.counters.got += 1;
+                    self.counters.held_body_bytes += u64::from(taken.run.body_bytes);
+                }
                 self.counters.redelivered += u64::from(taken.redelivered);
                 Reply::Got { taken, remaining: wire_count(self.contents.len()) }
             } else if self.contents.len() == 0 {

@@ -279,6 +279,7 @@ impl Consumers {
                     counters.delivered_no_ack += u64::from(count);
                 } else {
                     counters.delivered += u64::from(count);
+                    counters.held_body_bytes += u64::from(taken.run.body_bytes);
                     consumer.unacked += count;
                 }
                 counters.redelivered += u64::from(count) * u64::from(taken.redelivered);

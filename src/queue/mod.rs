@@ -39,7 +39,7 @@ pub use prefetch::ChannelPrefetch;
 pub use protocol::*;
 use ready::Ready;
 pub use report::{QueueCounters, QueueReport};
-pub use run::{PASSING_WASTE, Run, STAYING_WASTE, Taken};
+pub use run::{PASSING_WASTE, Run, STAYING_WASTE, Taken, body_bytes_in};
 pub use settings::{Kind, Outlet, Overflow, Settings, ack_timeout_millis};
 pub use span::Span;
 pub use time::{MAX_MILLIS, MILLISECOND, NEVER, Nanos, SECOND};
@@ -204,11 +204,16 @@ impl Queue {
     }
 
     pub fn page_in(&mut self, lane: Lane, loaded: Loaded) {
+        self.contents.weigh_loaded(loaded.as_deref().unwrap_or_default());
         let ready = self.contents.lanes.get_mut(lane);
         match loaded {
             Ok(runs) => ready.page_in(runs),
             Err(damage) => self.damage = ready.fail_load().then_some(damage),
         }
+    }
+
+    pub fn weighed(&mut self, bytes: u64) {
+        self.contents.weighed(bytes);
     }
 
     pub fn page_out(&mut self, host: &mut impl Host) {
@@ -251,6 +256,7 @@ impl Queue {
 
     /// `needs_glance` if only the first message can tell when it expires.
     fn turn_pages(&mut self, needs_glance: bool, sizes: PageSizes, host: &mut impl Host) {
+        self.contents.weigh_if_limited(host);
         if self.consumers.len() > 0 && self.obstacle().is_some() {
             self.consumers.drop_all(host);
             self.unused_since = None;

@@ -21,6 +21,8 @@ pub enum Paging {
     },
     /// Reads some of those that are stored at these positions, and leaves them where they are.
     Show(Range<u64>, Box<Browse>),
+    /// Asks for the size of the bodies that are stored at these positions.
+    Weigh(Range<u64>),
     /// For a clean stop: no message of its lane from this position on has been delivered.
     DeliveredBelow(u64),
 }
@@ -33,8 +35,10 @@ pub type Loaded = Result<Vec<Taken>>;
 pub struct Backlog {
     pub first_position: u64,
     pub count: u64,
-    /// Added up only for a queue that limits them.
-    pub body_bytes: u64,
+    pub end_position: u64,
+    pub stored_bytes: u64,
+    /// Added up only for a queue whose arguments limit them.
+    pub body_bytes: Option<u64>,
     /// Those below this position may have been delivered before.
     pub delivered_below: u64,
 }

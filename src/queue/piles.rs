@@ -2,7 +2,7 @@
 //! destination with every message still arrives in long runs.
 
 use super::{Lane, Marks, Nanos, Run, Span};
-use crate::routing::QueueId;
+use crate::{routing::QueueId, wire::Message};
 
 /// A pile goes out when it reaches this size.
 const FULL_PILE_BYTES: usize = 32 << 10;
@@ -33,6 +33,7 @@ impl Key for Lane {
 #[derive(Clone, Copy, Default)]
 pub struct Label {
     pub count: u32,
+    pub body_bytes: u32,
     pub persistent: bool,
     pub marks: Marks,
     pub published_at: Nanos,
@@ -41,15 +42,15 @@ pub struct Label {
 impl Label {
     /// For one of the messages of `run`.
     #[inline]
-    pub(super) fn one_of(run: &Run) -> Self {
+    pub(super) fn one_of(run: &Run, message: &Message<'_>) -> Self {
         let &Run { persistent, marks, published_at, .. } = run;
-        Self { count: 1, persistent, marks, published_at }
+        Self { count: 1, body_bytes: message.body_size() as u32, persistent, marks, published_at }
     }
 
     #[inline]
     pub fn on(self, frames: Span) -> Run {
-        let Self { count, persistent, marks, published_at } = self;
-        Run { frames, count, persistent, marks, published_at }
+        let Self { count, body_bytes, persistent, marks, published_at } = self;
+        Run { frames, count, body_bytes, persistent, marks, published_at }
     }
 }
 
@@ -99,6 +100,7 @@ impl<K: Key> Piles<K> {
             pile.label = label;
         } else {
             pile.label.count += label.count;
+            pile.label.body_bytes += label.body_bytes;
             pile.label.marks |= label.marks;
         }
         pile.frames.extend_from_slice(frames);

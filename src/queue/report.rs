@@ -19,11 +19,17 @@ pub struct QueueCounters {
     pub settled: u64,
     /// Rejected or requeued.
     pub refused: u64,
+    /// Of `delivered` and `got`.
+    pub(super) held_body_bytes: u64,
 }
 
 impl QueueCounters {
     pub fn acked(&self) -> u64 {
         self.settled.saturating_sub(self.refused)
+    }
+
+    fn mean_body_bytes(&self) -> u64 {
+        self.held_body_bytes / (self.delivered + self.got).max(1)
     }
 
     pub fn unacked(&self) -> u64 {
@@ -35,7 +41,9 @@ impl QueueCounters {
 pub struct QueueReport {
     pub id: QueueId,
     pub ready: u64,
+    /// Messages from before the start count with their frames, until they have been read.
     pub ready_body_bytes: u64,
+    /// By the mean size of all that were ever awaiting an ack.
     pub unacked_body_bytes: u64,
     pub memory_bytes: u64,
     pub consumers: u32,
@@ -62,8 +70,8 @@ impl Queue {
             } else {
                 self.contents.trimmed_len()
             },
-            ready_body_bytes: 0,
-            unacked_body_bytes: 0,
+            ready_body_bytes: self.contents.estimated_body_bytes(),
+            unacked_body_bytes: self.counters.unacked() * self.counters.mean_body_bytes(),
             memory_bytes: (self.weight() + size_of::<Self>()) as u64,
             consumers: self.consumers.len(),
             has_room: self.consumers.has_room(),

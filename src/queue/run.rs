@@ -11,6 +11,7 @@ use crate::wire::{Message, Value};
 pub struct Run {
     pub frames: Span,
     pub count: u32,
+    pub body_bytes: u32,
     /// Whether they were published as persistent and, once in a queue, whether that is durable.
     pub persistent: bool,
     pub marks: Marks,
@@ -25,11 +26,15 @@ impl Run {
 
     #[inline]
     pub fn body_sizes(&self) -> impl Iterator<Item = u64> {
-        self.messages().map(|message| message.body().len() as u64)
+        self.messages().map(|message| message.body_size() as u64)
     }
 
-    pub fn body_bytes(&self) -> u64 {
-        self.body_sizes().sum()
+    /// A run like this one, of some of its messages.
+    pub fn part(&self, frames: Span, count: u32) -> Self {
+        if count == self.count {
+            return Self { frames, ..*self };
+        }
+        Self { body_bytes: body_bytes_in(&frames), frames, count, ..*self }
     }
 
     /// A copy with a header set in every message, or with no `value` taken out of all.
@@ -54,8 +59,10 @@ impl Run {
     #[inline]
     pub fn split_to(&mut self, count: u32) -> Self {
         debug_assert!(0 < count && count < self.count);
-        let len = self.messages().take(count as usize).map(|message| message.size()).sum();
-        let front = Self { frames: self.frames.slice(0..len), count, ..*self };
+        let (len, body_bytes) = (self.messages().take(count as usize))
+            .fold((0, 0), |(len, bodies), it| (len + it.size(), bodies + it.body_size() as u32));
+        let front = Self { frames: self.frames.slice(0..len), count, body_bytes, ..*self };
+        self.body_bytes -= body_bytes;
         self.frames.advance(len);
         self.count -= count;
         front
@@ -68,6 +75,10 @@ impl Run {
             self.frames = Span::copy_of(&self.frames);
         }
     }
+}
+
+pub fn body_bytes_in(frames: &[u8]) -> u32 {
+    Message::each(frames).map(|message| message.body_size() as u32).sum()
 }
 
 /// How much more than its size a run may keep alive while it is passing through. A lower figure

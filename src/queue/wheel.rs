@@ -218,7 +218,9 @@ fn pile(
     contents: &mut Contents,
     host: &mut impl Host,
 ) {
-    piles.add(lane, frames, Label::one_of(run), &mut |lane, run| push(lane, run, contents, host));
+    piles.add(lane, frames, Label::one_of(run, &Message::first(frames)), &mut |lane, run| {
+        push(lane, run, contents, host)
+    });
 }
 
 fn push(lane: Lane, run: Run, contents: &mut Contents, host: &mut impl Host) {

@@ -108,6 +108,7 @@ impl Hub {
                 Report::Loaded(queue, lane, loaded) => {
                     self.queues.change(queue, |queue| queue.page_in(lane, loaded));
                 }
+                Report::Weighed(queue, bytes) => self.queues.change(queue, |it| it.weighed(bytes)),
                 Report::Synced { took, messages } => {
                     metrics.sync.record(took, 1);
                     metrics.sync_batch.record(messages, 1);

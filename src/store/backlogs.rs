@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Failure, failure::Result, index::Serial, log::Log, manifest::Delivered};
+use super::{index::Serial, log::Log, manifest::Delivered};
 use crate::{
     queue::{Backlog, lane_of, lane_start},
     routing::ShardId,
@@ -16,10 +16,9 @@ pub(super) fn survey(
     logs: &mut [Log],
     delivered: &Delivered,
     weighed: &BTreeSet<Serial>,
-) -> Result<Backlogs> {
+) -> Backlogs {
     let mut backlogs = Backlogs::new();
-    for (shard, log) in (0..).zip(logs) {
-        let mut to_weigh = Vec::new();
+    for (shard, log) in (0..).zip(&*logs) {
         for (queue, positions, place) in log.holdings.index.iter() {
             let (lanes, lane) =
                 (&mut backlogs.entry(queue).or_insert((shard, vec![])).1, lane_of(positions.start));
@@ -35,20 +34,17 @@ pub(super) fn survey(
                     ..Backlog::default()
                 });
             }
-            let at = lanes.len() - 1;
-            lanes[at].count += positions.end - positions.start;
-            to_weigh.extend(weighed.contains(&queue).then_some((queue, at, positions, place)));
+            let backlog = lanes.last_mut().expect("entered above");
+            backlog.count += positions.end - positions.start;
+            backlog.stored_bytes += place.bytes_of(&positions);
+            backlog.end_position = positions.end;
         }
-        for (queue, at, positions, place) in to_weigh {
-            let runs = match log.read(&positions, place) {
-                // It stops its queue when that gets there.
-                Err(Failure::Damage(_)) => continue,
-                runs => runs?,
-            };
-            let (_, lanes) = backlogs.get_mut(&queue).expect("entered above");
-            lanes[at].body_bytes += runs.iter().map(|taken| taken.run.body_bytes()).sum::<u64>();
-        }
-        log.stop_reading();
     }
-    Ok(backlogs)
+    for (queue, (shard, lanes)) in backlogs.iter_mut().filter(|it| weighed.contains(it.0)) {
+        for backlog in lanes {
+            let positions = backlog.first_position..backlog.end_position;
+            backlog.body_bytes = Some(logs[usize::from(*shard)].weigh(*queue, positions));
+        }
+    }
+    backlogs
 }

@@ -10,7 +10,7 @@ use super::{
     record::{HEADER_LEN, Record},
     writer::Writer,
 };
-use crate::queue::{Label, MILLISECOND, Marks, NEVER, Run, Span, Taken};
+use crate::queue::{Label, MILLISECOND, Marks, NEVER, Run, Span, Taken, body_bytes_in};
 
 /// The first byte of a record's payload. In format 1, messages had no times.
 const UNTIMED_PAGED: u8 = 1;
@@ -60,10 +60,10 @@ pub(super) fn runs(record: &Span, place: Place) -> impl Iterator<Item = Taken> {
             at += RUN_HEAD_LEN;
             (head.get_u64_le(), head.get_u32_le(), head.get_u32_le() as usize, head.get_u8())
         };
+        let (frames, marks) = (record.slice(at..at + len), Marks::from_bits_retain(marks));
         let label =
-            Label { count, persistent, marks: Marks::from_bits_retain(marks), published_at };
-        let taken =
-            Taken { run: label.on(record.slice(at..at + len)), position, redelivered: false };
+            Label { count, body_bytes: body_bytes_in(&frames), persistent, marks, published_at };
+        let taken = Taken { run: label.on(frames), position, redelivered: false };
         (at, position) = (at + len, position + u64::from(count));
         Some(taken)
     })

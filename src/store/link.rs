@@ -49,6 +49,7 @@ pub enum Report {
         messages: u64,
     },
     Loaded(QueueId, Lane, Loaded),
+    Weighed(QueueId, u64),
     /// This many durable edits of the topology are on stable storage.
     Defined(u64),
 }
@@ -108,6 +109,7 @@ impl Link {
             Paging::Supersede(_)
             | Paging::Load { .. }
             | Paging::Show(..)
+            | Paging::Weigh(_)
             | Paging::DeliveredBelow(_) => {}
         }
         feed.work.push((queue, paging));

@@ -159,6 +159,18 @@ impl Log {
         Ok(Vec::new())
     }
 
+    /// The size of the bodies at `positions`. What cannot be read is left to the load that needs it.
+    pub fn weigh(&mut self, queue: Serial, mut positions: Range<u64>) -> u64 {
+        let mut bytes = 0;
+        while let Some((part, place)) = self.holdings.index.first(queue, positions.clone()) {
+            let runs = self.read(&part, place).unwrap_or_default();
+            bytes += runs.iter().map(|taken| u64::from(taken.run.body_bytes)).sum::<u64>();
+            positions.start = part.end;
+        }
+        self.stop_reading();
+        bytes
+    }
+
     pub fn has_only_settled(&self) -> bool {
         !self.settled.is_empty() && self.active.writer.buffer.is_empty()
     }

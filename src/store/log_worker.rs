@@ -73,6 +73,10 @@ impl LogWorker {
                     let shown = self.log.show(queue.serial, positions, &mut browse);
                     (browse.show)(shown.map_err(|it| ReplyCode::PreconditionFailed.because(it)));
                 }
+                Paging::Weigh(positions) => {
+                    let bytes = self.log.weigh(queue.serial, positions);
+                    self.reporter.send([Report::Weighed(queue, bytes)]);
+                }
                 Paging::DeliveredBelow(position) => {
                     self.delivered_below.insert((queue.serial, position));
                 }

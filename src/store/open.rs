@@ -75,7 +75,7 @@ pub fn open(
     let weighed = stored::serials_with_byte_limit(&recovered.definitions);
     let mut opened = Opened {
         settings,
-        backlogs: backlogs::survey(&mut logs, &recovered.delivered_below, &weighed)?,
+        backlogs: backlogs::survey(&mut logs, &recovered.delivered_below, &weighed),
         definitions: recovered.definitions,
         first_serial: recovered.generation << SERIAL_BITS,
         first_position: logs[0].holdings.position_limit,

@@ -138,6 +138,11 @@ impl<'a> Message<'a> {
         self.frames.get(self.body_offset()..self.size() - 1).unwrap_or_default()
     }
 
+    #[inline(always)]
+    pub fn body_size(&self) -> usize {
+        (self.size() - self.body_at).saturating_sub(OVERHEAD)
+    }
+
     /// Decodes the method of a published message.
     #[inline(always)]
     pub fn publish(&self) -> Result<Publish<'a>> {

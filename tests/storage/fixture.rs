@@ -45,7 +45,8 @@ impl Folder {
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
-        fs::read_dir(&self.path).unwrap().map(|entry| entry.unwrap().path()).collect()
+        let entries = fs::read_dir(&self.path).unwrap().map(|entry| entry.unwrap().path());
+        entries.filter(|path| path.is_file()).collect()
     }
 
     #[track_caller]

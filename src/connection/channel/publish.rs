@@ -126,7 +126,12 @@ impl Channel {
             return Err(ReplyCode::NotImplemented.because("immediate=true"));
         }
         client.check_claim(properties.user_id)?;
-        let streak = Streak { len: message.size(), count: 1, marks: Marks::of(&properties)? };
+        let streak = Streak {
+            len: message.size(),
+            count: 1,
+            body_bytes: body_size as u32,
+            marks: Marks::of(&properties)?,
+        };
         if reply_to::is_asked_for(&properties) {
             return Ok((Heading::Unaddressed, streak));
         }

@@ -79,7 +79,7 @@ impl Entry {
         if run.frames.held() > held().map(|at| at.len()).sum::<usize>() * STAYING_WASTE {
             let frames = held().map(|at| &run.frames[at]).collect::<Vec<_>>().concat();
             let (frames, count) = (Span::copy_of(&frames), self.held.count_ones());
-            self.run = Some(Run { frames, count, ..*run });
+            self.run = Some(run.part(frames, count));
             self.stored = self.held;
         }
     }
@@ -182,7 +182,7 @@ impl Unacked {
             while let Some((_, next)) = claimed.next_if(|&(bit, _)| bit == first + count) {
                 (at.end, count) = (next.end, count + 1);
             }
-            let run = Run { frames: run.frames.slice(at), count, ..*run };
+            let run = run.part(run.frames.slice(at), count);
             let position = entry.position + u64::from(first);
             each(entry.source.queue, Taken { run, position, redelivered: true });
         }

@@ -25,13 +25,15 @@ impl Contents {
             return if count > 0 { Ok(count as u32) } else { Err(run.count) };
         };
         let fits = |total: u64, size: u64| total + if is_lenient { 0 } else { size } <= most;
-        let mut total = self.body_bytes;
+        let mut total = self.body_bytes();
         let fitting = run.body_sizes().take(count).take_while(|&size| {
             total += size;
             fits(total - size, size)
         });
         match fitting.count() {
-            0 => Err(run.body_sizes().take_while(|&it| !fits(self.body_bytes, it)).count() as u32),
+            0 => {
+                Err(run.body_sizes().take_while(|&it| !fits(self.body_bytes(), it)).count() as u32)
+            }
             count => Ok(count as u32),
         }
     }
@@ -44,7 +46,7 @@ impl Contents {
         let over = |used: u64, most: Option<u64>| used.saturating_sub(most.unwrap_or(u64::MAX));
         (
             over(self.len, self.settings.max_length),
-            over(self.body_bytes, self.settings.max_body_bytes),
+            over(self.body_bytes(), self.settings.max_body_bytes),
         )
     }
 

@@ -4,6 +4,7 @@ mod expiry;
 mod limits;
 pub(super) mod returns;
 mod undeliverable;
+mod weighing;
 
 use std::{mem::take, sync::Arc};
 
@@ -13,6 +14,7 @@ use super::{
     lanes::{FIRST_SIDE_LANE, Lanes, lane_of},
 };
 use crate::{routing::QueueId, wire::Message};
+use weighing::Unweighed;
 
 /// A quorum queue's lanes, above that of the normal messages.
 const HIGH_LANE: Lane = 1;
@@ -28,9 +30,10 @@ pub(super) struct Contents {
     /// Whether the settings have no bearing on which message leaves next.
     is_plain: bool,
     pub lanes: Lanes,
-    /// Of the messages that are ready. Their bodies are added up only under a limit.
+    /// Of the messages that are ready.
     len: u64,
-    body_bytes: u64,
+    body_bytes: i64,
+    unweighed: Option<Box<Unweighed>>,
     /// High-priority messages since the last normal one.
     high_streak: u32,
     /// While this is set, the messages have just arrived and may go to a waiting consumer
@@ -58,7 +61,8 @@ impl Contents {
             settings,
             lanes,
             len: ready().map(|it| it.count).sum(),
-            body_bytes: ready().map(|it| it.body_bytes).sum(),
+            body_bytes: ready().filter_map(|it| it.body_bytes).sum::<u64>() as i64,
+            unweighed: Unweighed::of(ready()),
             high_streak: 0,
             are_fresh: false,
             first_expires_at: None,
@@ -90,7 +94,7 @@ impl Contents {
     #[inline]
     pub fn push(&mut self, run: Run, host: &mut impl Host) {
         if self.is_plain {
-            self.len += u64::from(run.count);
+            self.count_in(0, &run);
             self.lanes.first.push(run, &mut |paging| host.page(self.queue, paging));
         } else if run.marks.contains(Marks::PRIORITIZED) {
             self.push_by_priority(run, host);
@@ -137,9 +141,13 @@ impl Contents {
     pub fn take(&mut self, count: u32) -> Taken {
         self.len -= u64::from(count);
         self.first_expires_at = None;
-        if self.is_plain {
-            return self.lanes.first.take(count);
-        }
+        let taken =
+            if self.is_plain { self.lanes.first.take(count) } else { self.take_in_turn(count) };
+        self.body_bytes -= i64::from(taken.run.body_bytes);
+        taken
+    }
+
+    fn take_in_turn(&mut self, count: u32) -> Taken {
         let lane = self.next_lane();
         match lane {
             0 => self.high_streak = 0,
@@ -147,7 +155,6 @@ impl Contents {
             _ => {}
         }
         let mut taken = self.lanes.get_mut(lane).take(count);
-        self.body_bytes = self.body_bytes.saturating_sub(self.limited_bytes(&taken.run));
         taken.redelivered |= taken.run.marks.contains(Marks::RETURNED);
         taken
     }
@@ -171,7 +178,7 @@ impl Contents {
 
     /// Dead letters that are bound for this queue, or from it, stay.
     pub fn purge(&mut self, host: &mut impl Host) {
-        (self.len, self.body_bytes) = (0, 0);
+        (self.len, self.body_bytes, self.unweighed) = (0, 0, None);
         for (_, ready) in self.lanes.iter_mut().filter(|&(lane, _)| lane < FIRST_SIDE_LANE) {
             ready.purge(&mut |paging| host.page(self.queue, paging));
         }
@@ -228,12 +235,13 @@ impl Contents {
         if run.messages().skip(1).all(|message| lane_for(&message) == first) {
             return self.push_to(first, run, host);
         }
-        let (mut piles, mut label) = (take(host.piles()), Label::one_of(&run));
+        let mut piles = take(host.piles());
         let push = &mut |lane, run| self.push_to(lane, run, host);
-        for message in run.messages() {
-            piles.add(lane_for(&message), message.frames(), label, push);
+        for (index, message) in (0..).zip(run.messages()) {
             // So that `is_overtaking` can tell which pile began first.
-            label.published_at = label.published_at.saturating_add(1);
+            let published_at = run.published_at.saturating_add(index);
+            let label = Label { published_at, ..Label::one_of(&run, &message) };
+            piles.add(lane_for(&message), message.frames(), label, push);
         }
         piles.flush(push);
         *host.piles() = piles;
@@ -244,15 +252,12 @@ impl Contents {
         self.lanes.get_mut(lane).push(run, &mut |paging| host.page(self.queue, paging));
     }
 
+    #[inline]
     fn count_in(&mut self, lane: Lane, run: &Run) {
         if lane < FIRST_SIDE_LANE {
             self.len += u64::from(run.count);
-            self.body_bytes += self.limited_bytes(run);
+            self.body_bytes += i64::from(run.body_bytes);
         }
-    }
-
-    fn limited_bytes(&self, run: &Run) -> u64 {
-        self.settings.max_body_bytes.map_or(0, |_| run.body_bytes())
     }
 }
 
