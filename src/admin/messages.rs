@@ -265,7 +265,14 @@ impl Admin {
                     },
                 );
             }
-            desk.send(queue, Request::Settle { consumer: None, count });
+            desk.send(
+                queue,
+                Request::Settle {
+                    consumer: None,
+                    count,
+                    acked: if verdict == Verdict::Ack { count } else { 0 },
+                },
+            );
             desk.fence(from);
         });
         stored.recv().await;

@@ -15,7 +15,10 @@ use crate::{
     queue::ChannelId,
     routing::ShardId,
     shard::{Desk, Handle, LiveShard},
-    topology::{NoEffects, Replica, Topology, records::User},
+    topology::{
+        NoEffects, Replica, Topology,
+        records::{Record, RecordKey, User},
+    },
     wire::Result,
 };
 pub use changes::{Failed, Intent};
@@ -53,6 +56,17 @@ impl Admin {
     pub fn client(&self, topology: &Topology, actor: &Actor, vhost: &str) -> Result<Client> {
         let user = if let Actor::User(user) = actor { Some(&**user) } else { None };
         topology.client(user, vhost, &self.tunables)
+    }
+
+    pub fn cluster_name(&self) -> String {
+        self.read(|topology| {
+            match topology.record(&RecordKey::GlobalParameter("cluster_name".into())) {
+                Some(Record::GlobalParameter(it)) if let Some(name) = it.value.as_str() => {
+                    name.into()
+                }
+                _ => self.node.cluster_name.clone(),
+            }
+        })
     }
 
     pub fn shard_count(&self) -> usize {

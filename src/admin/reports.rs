@@ -23,6 +23,13 @@ impl Admin {
         self.on_every_shard(|shard| shard.desk().queues()).await.concat()
     }
 
+    /// Both from the same moment, so that no queue counts as live and as deleted.
+    pub async fn metrics_and_queues(&self) -> (Vec<Metrics>, Vec<QueueReport>) {
+        let both = self.on_every_shard(|shard| (shard.metrics(), shard.desk().queues())).await;
+        let (metrics, queues): (_, Vec<_>) = both.into_iter().unzip();
+        (metrics, queues.concat())
+    }
+
     pub async fn queue(&self, id: QueueId) -> Option<QueueReport> {
         self.on_shard(id.shard, move |shard| shard.desk().queue(id)).await
     }

@@ -46,7 +46,7 @@ use limits::{CLOSE_TIMEOUT, HANDSHAKE_TIMEOUT, REFILL_BELOW_BYTES};
 use link::{Cx, During, Farewell, Fault, Link};
 pub use output::Output;
 pub use pattern::Pattern;
-pub use tally::{Churn, Counters, ExchangeCounters, Stamps, Tally};
+pub use tally::{BODY_SIZE_BOUNDS, BodySizes, Churn, Counters, ExchangeCounters, Stamps, Tally};
 
 pub struct Connection {
     phase: Phase,

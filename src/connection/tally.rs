@@ -30,6 +30,31 @@ pub struct Churn {
     pub queues_declared: u64,
 }
 
+pub const BODY_SIZE_BOUNDS: [u64; 8] =
+    [100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 50_000_000, 100_000_000];
+
+/// How many bodies were of up to each bound's size, and how many were larger than all.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct BodySizes {
+    pub counts: [u64; BODY_SIZE_BOUNDS.len() + 1],
+    pub total_bytes: u64,
+}
+
+impl BodySizes {
+    #[inline(always)]
+    pub(super) fn add(&mut self, size: u64, count: u32) {
+        let bucket = BODY_SIZE_BOUNDS.iter().take_while(|&&bound| bound < size).count();
+        self.counts[bucket] += u64::from(count);
+        self.total_bytes += size * u64::from(count);
+    }
+
+    #[must_use]
+    pub fn and(self, other: &Self) -> Self {
+        let counts = std::array::from_fn(|bucket| self.counts[bucket] + other.counts[bucket]);
+        Self { counts, total_bytes: self.total_bytes + other.total_bytes }
+    }
+}
+
 /// Messages that clients have published to an exchange, and the copies that queues got of them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ExchangeCounters {
@@ -41,6 +66,7 @@ pub struct ExchangeCounters {
 pub struct Tally {
     pub counters: Counters,
     pub churn: Churn,
+    pub body_sizes: BodySizes,
     /// By slot.
     exchanges: Vec<(ExchangeKey, ExchangeCounters)>,
     /// When the messages that await the next write were published.

@@ -4,9 +4,12 @@
 mod distribution;
 mod prometheus;
 
-use crate::connection::{Churn, Counters};
+use crate::{
+    connection::{BodySizes, Churn, Counters},
+    queue::QueueCounters,
+};
 pub use distribution::Distribution;
-pub use prometheus::{CONTENT_TYPE, render};
+pub use prometheus::Shards;
 
 /// Totals since the start. Times are in nanoseconds, and batch sizes in messages.
 #[derive(Clone, Debug, Default)]
@@ -20,7 +23,10 @@ pub struct Metrics {
     pub consumers: u64,
     pub queues: u64,
     pub queues_deleted: u64,
+    /// By their `Kind`.
+    pub of_deleted_queues: [QueueCounters; 3],
     pub churn: Churn,
+    pub body_sizes: BodySizes,
     pub publish_to_deliver: Distribution,
     pub deliver_to_ack: Distribution,
     pub turn: Distribution,

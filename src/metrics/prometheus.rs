@@ -1,17 +1,14 @@
-//! The page that Prometheus scrapes.
+//! Leveret's own series for Prometheus.
 
 use std::fmt;
 
 use prometheus_client::{
     collector::Collector,
-    encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text},
+    encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet},
     metrics::MetricType,
-    registry::Registry,
 };
 
 use super::{Distribution, Metrics};
-
-pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 /// A metric's name, its help text and where a shard keeps it.
 type Number = (&'static str, &'static str, fn(&Metrics) -> u64);
@@ -58,17 +55,9 @@ struct Scale {
     units: f64,
 }
 
-/// Renders the metrics of each shard, in order.
-pub fn render(shards: Vec<Metrics>) -> String {
-    let mut registry = Registry::with_prefix("leveret");
-    registry.register_collector(Box::new(Shards(shards)));
-    let mut page = String::new();
-    text::encode(&mut page, &registry).expect("writing to a string cannot fail");
-    page
-}
-
+/// The metrics of each shard, in order.
 #[derive(Debug)]
-struct Shards(Vec<Metrics>);
+pub struct Shards(pub Vec<Metrics>);
 
 impl Collector for Shards {
     fn encode(&self, mut page: DescriptorEncoder<'_>) -> fmt::Result {

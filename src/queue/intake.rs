@@ -6,6 +6,7 @@ impl Queue {
     /// Without a `sender`, nobody hears of a refusal.
     #[inline]
     pub(super) fn publish(&mut self, run: Run, sender: Option<Sender>, host: &mut impl Host) {
+        self.counters.published += u64::from(run.count);
         let run = Run { persistent: self.id().stores(run.persistent), ..run };
         if let Some(wheel) = &mut self.wheel {
             wheel.add(&run, &mut self.contents, host);

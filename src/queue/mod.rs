@@ -118,30 +118,20 @@ impl Queue {
     #[inline]
     pub fn handle(&mut self, request: Request, host: &mut impl Host) -> Fate {
         self.used_at = host.now();
-        match &request {
-            Request::Publish(run) | Request::Offer(run, _) => {
-                self.counters.published += u64::from(run.count)
-            }
-            Request::Requeue(taken)
-            | Request::Restore { taken, no_ack: false }
-            | Request::Reject(taken) => {
-                self.counters.refused += u64::from(taken.run.count);
-            }
-            _ => {}
-        }
         match request {
             Request::Publish(run) => self.publish(run, None, host),
             Request::Offer(run, sender) => self.publish(run, Some(sender), host),
             Request::Release(positions) => self.contents.release(positions, host),
             Request::Requeue(taken) => self.contents.take_back(taken, host),
-            Request::Restore { taken, .. } => self.contents.restore(taken),
+            Request::Restore(taken) => self.contents.restore(taken),
             Request::Reject(taken) => {
                 self.contents.bury(taken, Reason::Rejected, host);
                 // Its consumers must not reject faster than the dead letters can be stored.
                 self.contents.may_forward(host);
             }
             Request::Retain(taken, reason) => self.contents.retain(taken, reason, host),
-            Request::Settle { consumer, count } => {
+            Request::Settle { consumer, count, acked } => {
+                self.counters.acked += u64::from(acked);
                 self.counters.settled += u64::from(count);
                 consumer.into_iter().for_each(|consumer| self.consumers.settle(consumer, count));
             }

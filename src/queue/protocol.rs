@@ -48,10 +48,7 @@ pub enum Request {
     Offer(Run, Sender),
     Requeue(Taken),
     /// These never reached the client, so they do not count as delivered.
-    Restore {
-        taken: Taken,
-        no_ack: bool,
-    },
+    Restore(Taken),
     Reject(Taken),
     /// These dead letters have no route for now.
     Retain(Taken, Reason),
@@ -61,6 +58,8 @@ pub enum Request {
     Settle {
         consumer: Option<ConsumerKey>,
         count: u32,
+        /// How many of them it has acknowledged.
+        acked: u32,
     },
     /// The consumer's socket has room for more.
     Credit {

@@ -1,6 +1,6 @@
 //! A queue as operators see it.
 
-use super::{ChannelId, Nanos, Queue, SubscriptionKey};
+use super::{ChannelId, Kind, Nanos, Queue, SubscriptionKey};
 use crate::{routing::QueueId, wire::Message};
 
 /// Messages since the queue was declared, or the broker started.
@@ -15,17 +15,32 @@ pub struct QueueCounters {
     /// Gets that found nothing.
     pub got_empty: u64,
     pub redelivered: u64,
+    pub acked: u64,
     /// Acknowledged, rejected or requeued.
     pub settled: u64,
-    /// Rejected or requeued.
-    pub refused: u64,
     /// Of `delivered` and `got`.
     pub(super) held_body_bytes: u64,
 }
 
 impl QueueCounters {
     pub fn acked(&self) -> u64 {
-        self.settled.saturating_sub(self.refused)
+        self.acked
+    }
+
+    #[must_use]
+    pub fn and(self, other: &Self) -> Self {
+        Self {
+            published: self.published + other.published,
+            delivered: self.delivered + other.delivered,
+            delivered_no_ack: self.delivered_no_ack + other.delivered_no_ack,
+            got: self.got + other.got,
+            got_no_ack: self.got_no_ack + other.got_no_ack,
+            got_empty: self.got_empty + other.got_empty,
+            redelivered: self.redelivered + other.redelivered,
+            acked: self.acked + other.acked,
+            settled: self.settled + other.settled,
+            held_body_bytes: self.held_body_bytes.wrapping_add(other.held_body_bytes),
+        }
     }
 
     fn mean_body_bytes(&self) -> u64 {
@@ -40,6 +55,7 @@ impl QueueCounters {
 #[derive(Clone, Copy, Debug)]
 pub struct QueueReport {
     pub id: QueueId,
+    pub kind: Kind,
     pub ready: u64,
     /// Messages from before the start count with their frames, until they have been read.
     pub ready_body_bytes: u64,
@@ -65,6 +81,7 @@ impl Queue {
         let first = self.contents.front().map(|run| Message::first(&run.frames));
         QueueReport {
             id: self.id(),
+            kind: self.contents.settings.kind,
             ready: if self.is_waiting_room() {
                 self.waiting()
             } else {

@@ -25,7 +25,7 @@ impl Mail {
             Self::Request(_, Request::Publish(run) | Request::Offer(run, _)) => run.count,
             Self::Request(
                 _,
-                Request::Requeue(taken) | Request::Restore { taken, .. } | Request::Reject(taken),
+                Request::Requeue(taken) | Request::Restore(taken) | Request::Reject(taken),
             )
             | Self::Event(
                 _,
@@ -78,12 +78,13 @@ impl Outbox {
     #[inline]
     pub fn request(&mut self, queue: QueueId, request: Request) {
         let batch = self.batch(queue.shard);
-        if let Request::Settle { consumer, count } = request
+        if let Request::Settle { consumer, count, acked } = request
             && let Some(Mail::Request(last_queue, last)) = batch.last_mut()
-            && let Request::Settle { consumer: last_consumer, count: total } = last
+            && let Request::Settle { consumer: last_consumer, count: total, acked: total_acked } =
+                last
             && (*last_queue, *last_consumer) == (queue, consumer)
         {
-            *total += count;
+            (*total, *total_acked) = (*total + count, *total_acked + acked);
         } else {
             batch.push(Mail::Request(queue, request));
         }

@@ -112,6 +112,8 @@ impl<S: Socket> Shard<S> {
             publishers: roles().filter(|&(_, has_published)| has_published).count() as u64,
             consumers: roles().map(|(consumers, _)| consumers as u64).sum(),
             queues: queues.created - queues.deleted,
+            body_sizes: self.env.tally.body_sizes,
+            of_deleted_queues: queues.of_deleted,
             queues_deleted: queues.deleted,
             ..self.metrics.clone()
         }

@@ -10,8 +10,8 @@ use std::{
 use super::mail::Outbox;
 use crate::{
     queue::{
-        Backlog, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue, QueueReport,
-        Reply, Request, Settings,
+        Backlog, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue,
+        QueueCounters, QueueReport, Reply, Request, Settings,
     },
     routing::{QueueId, ShardId},
     store::Opened,
@@ -57,6 +57,8 @@ pub(super) struct Queues {
     /// Since the start, not counting hidden ones.
     pub created: u64,
     pub deleted: u64,
+    /// By their `Kind`.
+    pub of_deleted: [QueueCounters; 3],
     /// Those that may have something to deliver.
     changed: Vec<QueueId>,
     timers: BTreeSet<(Nanos, QueueId)>,
@@ -81,6 +83,7 @@ impl Queues {
             slots: Vec::new(),
             created: 0,
             deleted: 0,
+            of_deleted: Default::default(),
             changed: Vec::new(),
             timers: BTreeSet::new(),
             expired: Vec::new(),
@@ -248,6 +251,8 @@ impl Effects for Queues {
             self.usage.replace(slot.counted, Usage::default());
             self.timers.remove(&(slot.timer, id));
             self.deleted += u64::from(!slot.is_hidden);
+            let QueueReport { kind, counters, .. } = slot.queue.report();
+            self.of_deleted[kind as usize] = self.of_deleted[kind as usize].and(&counters);
             slot.queue.close(&mut self.outbox);
         }
     }

@@ -106,10 +106,10 @@ impl Channel {
         self.requeue_all(cx);
         for (source, taken) in std::mem::take(&mut self.undelivered) {
             let (count, no_ack) = (taken.run.count, source.consumer.is_none());
-            cx.env.broker.send(source.queue, Request::Restore { taken, no_ack });
+            cx.env.broker.send(source.queue, Request::Restore(taken));
             self.fences.touch(source.queue.shard);
             if !no_ack {
-                self.free_places(source, count, cx.env);
+                self.free_places(source, count, 0, cx.env);
             }
         }
     }

@@ -58,6 +58,7 @@ impl Channel {
                 Ok(alone) => alone,
                 Err(error) => break Err(error),
             };
+            cx.env.tally.body_sizes.add(message.body_size() as u64, twins.count);
             let method_len = message.method_payload().len();
             if heading == Heading::Elsewhere {
                 if let Err(error) = self.hand_over(std::mem::take(&mut streak), input, cx) {
@@ -101,6 +102,7 @@ impl Channel {
                 *frames = bytes::Bytes::from(addressed).into();
                 continue;
             }
+            cx.env.tally.body_sizes.add(streak.body_bytes.into(), 1);
             if heading == Heading::Elsewhere {
                 cx.env.turn_to_next_route();
             }

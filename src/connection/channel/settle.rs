@@ -114,14 +114,20 @@ impl Channel {
             Verdict::Discard => env.tally.counters.rejected += u64::from(count),
             Verdict::Requeue => env.tally.counters.requeued += u64::from(count),
         }
-        self.free_places(source, count, env);
+        self.free_places(source, count, if verdict == Verdict::Ack { count } else { 0 }, env);
     }
 
     /// Frees the places that `count` messages took under the prefetch limits.
     #[inline]
-    pub(super) fn free_places(&mut self, source: Source, count: u32, env: &mut Env<impl Broker>) {
+    pub(super) fn free_places(
+        &mut self,
+        source: Source,
+        count: u32,
+        acked: u32,
+        env: &mut Env<impl Broker>,
+    ) {
         self.fences.touch(source.queue.shard);
-        env.broker.send(source.queue, Request::Settle { consumer: source.consumer, count });
+        env.broker.send(source.queue, Request::Settle { consumer: source.consumer, count, acked });
         if source.consumer.is_some() {
             self.subscriptions.release(count);
         }

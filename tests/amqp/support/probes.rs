@@ -8,7 +8,12 @@ pub struct Scrape(pub String);
 
 impl Scrape {
     pub fn of(broker: &Broker) -> Self {
-        let request = ureq::get(format!("http://{}/metrics", broker.banner("metrics")));
+        Self::at(broker, "")
+    }
+
+    /// `rest` is what follows `/metrics`.
+    pub fn at(broker: &Broker, rest: &str) -> Self {
+        let request = ureq::get(format!("http://{}/metrics{rest}", broker.banner("metrics")));
         let request = request.config().proxy(None).timeout_global(Some(PATIENCE)).build();
         Self(request.call().unwrap().body_mut().read_to_string().unwrap())
     }
