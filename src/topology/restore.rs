@@ -23,13 +23,16 @@ impl Topology {
         home: impl Fn(u64) -> Option<ShardId>,
     ) -> Self {
         let mut topology = Self { shared_queue_counts: vec![0; shard_count], ..Self::default() };
+        let declarations =
+            || definitions.iter().filter_map(|(key, value)| Stored::decode(key, value));
+        declarations().for_each(|stored| _ = topology.vhost_for(stored.vhost));
         for record in stored::records(definitions) {
             // Only damage leaves a permission or a policy without its vhost or user.
             if let Ok(edit) = topology.plan_put(&record) {
                 topology.apply(&edit, &mut NoEffects);
             }
         }
-        for stored in definitions.iter().filter_map(|(key, value)| Stored::decode(key, value)) {
+        for stored in declarations() {
             let client = Client::own(topology.vhost_for(stored.vhost), stored.vhost.into());
             let as_stored = |id: QueueId| {
                 let serial = stored.serial.expect("it is stored with every queue");
@@ -55,7 +58,7 @@ impl Topology {
         Self { queue_serial: first_serial, journal: Default::default(), ..topology }
     }
 
-    /// Format 1 has no records of vhosts, and damage may have taken one.
+    /// Makes it if need be. Format 1 has no records of vhosts, and damage may have taken one.
     fn vhost_for(&mut self, name: &[u8]) -> VhostId {
         self.find_vhost(name).unwrap_or_else(|| {
             let vhost = Vhost { name: String::from_utf8_lossy(name).into(), ..Vhost::default() };
