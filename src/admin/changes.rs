@@ -43,28 +43,23 @@ impl Admin {
         actor: &Actor,
         intent: &Intent<'_>,
     ) -> impl Future<Output = Result<bool>> + use<> {
-        let applied = self.apply_each(actor, slice::from_ref(intent));
+        let applied = self.apply_all(actor, slice::from_ref(intent));
         async { applied.await.map(|count| count > 0).map_err(|failed| failed.error) }
     }
 
-    /// Tries all on a copy first, so that one that fails leaves nothing changed.
-    pub fn apply_all(
-        &self,
-        actor: &Actor,
-        intents: &[Intent<'_>],
-    ) -> impl Future<Output = Result<usize, Failed>> + use<> {
+    /// Tries the intents in turn on a copy of the topology, and returns all that fail.
+    pub fn rehearse(&self, actor: &Actor, intents: &[Intent<'_>]) -> Vec<Failed> {
         let (mut copy, mut last) = (self.read(Topology::clone), LastClient::default());
-        let rehearsal = intents.iter().enumerate().try_for_each(|(index, intent)| {
+        let failures = intents.iter().enumerate().filter_map(|(index, intent)| {
             let command = self.command(&copy, actor, intent, &mut last);
             let tried = command.and_then(|(command, client)| copy.rehearse(&command, client));
-            tried.map_err(|error| Failed { index, error })
+            tried.err().map(|error| Failed { index, error })
         });
-        let applied = rehearsal.map(|()| self.apply_each(actor, intents));
-        async { applied?.await }
+        failures.collect()
     }
 
     /// Stops at the first that fails. The result is how many changed something.
-    fn apply_each(
+    pub fn apply_all(
         &self,
         actor: &Actor,
         intents: &[Intent<'_>],

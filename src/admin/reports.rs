@@ -12,6 +12,11 @@ use crate::{
 };
 
 impl Admin {
+    /// Returns once every shard has answered.
+    pub async fn ping(&self) {
+        self.on_every_shard(|_| {}).await;
+    }
+
     /// Of each shard, in order.
     pub async fn metrics(&self) -> Vec<Metrics> {
         self.on_every_shard(|shard| shard.metrics()).await
