@@ -77,6 +77,11 @@ impl Access {
 }
 
 impl Permission {
+    pub fn full(vhost: &str, user: &str) -> Self {
+        let all = || Pattern::new(".*").expect("it is valid");
+        Self { user: user.into(), vhost: vhost.into(), configure: all(), write: all(), read: all() }
+    }
+
     pub fn pattern(&self, access: Access) -> &Pattern {
         match access {
             Access::Configure => &self.configure,

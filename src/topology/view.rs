@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Binding, Exchange, Queue, Topology,
-    records::{Record, RecordKey, User, Vhost},
+    records::{GlobalParameter, Policy, Record, RecordKey, TopicPermission, User, Vhost},
 };
 use crate::{
     connection::Permission,
@@ -12,7 +12,25 @@ use crate::{
     wire::Name,
 };
 
+/// Declares a method for each kind of record, which lists those in the order of their keys.
+macro_rules! lists {
+    ($($name:ident: $kind:ident,)*) => {$(
+        pub fn $name(&self) -> impl Iterator<Item = &Arc<$kind>> {
+            self.records().filter_map(|it| if let Record::$kind(it) = it { Some(it) } else { None })
+        }
+    )*};
+}
+
 impl Topology {
+    lists! {
+        vhosts: Vhost,
+        users: User,
+        permissions: Permission,
+        topic_permissions: TopicPermission,
+        policies: Policy,
+        global_parameters: GlobalParameter,
+    }
+
     /// By kind, and then by vhost and name.
     pub fn records(&self) -> impl Iterator<Item = &Record> {
         self.records.values()

@@ -154,23 +154,17 @@ pub struct GlobalParameter {
 
 /// What a broker starts with on a data folder that has never had any records.
 pub fn first_records(vhost: &str, user: &str, password: &str) -> Vec<Record> {
-    let all = || Pattern::new(".*").expect("it is valid");
+    let permission = Permission::full(vhost, user);
     let (vhost, user) = (vhost.to_owned(), user.to_owned());
     let password = Some(PasswordHash::new(password.as_bytes()));
     let tags = vec!["administrator".into()];
     vec![
         Record::Vhost(Arc::new(Vhost {
-            name: vhost.clone(),
+            name: vhost,
             description: "Default virtual host".into(),
             ..Vhost::default()
         })),
-        Record::User(Arc::new(User { name: user.clone(), password, tags, ..User::default() })),
-        Record::Permission(Arc::new(Permission {
-            user,
-            vhost,
-            configure: all(),
-            write: all(),
-            read: all(),
-        })),
+        Record::User(Arc::new(User { name: user, password, tags, ..User::default() })),
+        Record::Permission(Arc::new(permission)),
     ]
 }
