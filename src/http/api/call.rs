@@ -1,0 +1,155 @@
+//! A request that has been admitted, and what most handlers do with one.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use axum::extract::RawPathParams;
+use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
+use serde::de::DeserializeOwned;
+
+use super::{
+    Error, Rates, Result,
+    caller::{Access, Caller},
+    json::{self, Document, Object, Short},
+    query::Query,
+};
+use crate::{
+    admin::{Admin, Intent},
+    routing::VhostId,
+    topology::{
+        Topology,
+        records::{Record, RecordKey, Vhost},
+    },
+    wire::Method,
+};
+
+pub struct Call {
+    pub admin: Arc<Admin>,
+    pub rates: Arc<Rates>,
+    pub caller: Caller,
+    pub access: Access,
+    pub path: Path,
+    pub query: Query,
+    pub headers: HeaderMap,
+    pub body: Bytes,
+}
+
+/// The vhosts that a call is about.
+pub type Scope<'a> = BTreeMap<VhostId, &'a Vhost>;
+
+impl Call {
+    pub fn form<T: DeserializeOwned>(&self) -> Result<T> {
+        json::parse(&self.body)
+    }
+
+    /// The vhost in the path or, without one, all that the route shows to the caller.
+    pub fn scope<'a>(&self, topology: &'a Topology) -> Result<Scope<'a>> {
+        let vhosts = match self.path.get("vhost") {
+            Some(name) => vec![&**topology.vhost_record(name).ok_or_else(Error::not_found)?],
+            None => topology.vhosts().map(Arc::as_ref).collect(),
+        };
+        let reached =
+            vhosts.into_iter().filter(|it| self.caller.reaches(topology, &it.name, self.access));
+        Ok(reached.filter_map(|it| Some((topology.find_vhost(it.name.as_bytes())?, it))).collect())
+    }
+
+    /// The same, for a record that names its vhost.
+    pub fn covers(&self, topology: &Topology, vhost: &str) -> bool {
+        self.path.allows("vhost", vhost.as_bytes())
+            && self.caller.reaches(topology, vhost, self.access)
+    }
+
+    /// Fails if the path names a vhost or user that does not exist.
+    pub fn check_parents(&self, topology: &Topology) -> Result<()> {
+        let exist = self.path.get("vhost").is_none_or(|it| topology.vhost_record(it).is_some())
+            && self.path.get("user").is_none_or(|it| topology.user(it).is_some());
+        exist.then_some(()).ok_or_else(Error::not_found)
+    }
+
+    /// Answers with one object, or with 404.
+    pub fn show<T>(
+        &self,
+        found: Option<T>,
+        write: impl FnOnce(&mut Object, T),
+    ) -> Result<Document> {
+        let found = found.ok_or_else(Error::not_found)?;
+        Ok(json::object(&self.query.columns(), |out| write(out, found)))
+    }
+
+    pub async fn put(&self, record: Record) -> Result<StatusCode> {
+        let is_new = self.admin.read(|topology| topology.record(&record.key()).is_none());
+        self.apply(Intent::Put(record)).await?;
+        Ok(created_if(is_new))
+    }
+
+    pub async fn remove(&self, key: RecordKey) -> Result<StatusCode> {
+        self.apply(Intent::Remove(key)).await?;
+        Ok(StatusCode::NO_CONTENT)
+    }
+
+    /// Carries out a method in the path's vhost, and tells whether it changed anything.
+    pub async fn execute(&self, method: Method<'_>) -> Result<bool> {
+        self.apply(Intent::Method(&self.path["vhost"], method)).await
+    }
+
+    /// For intents that cannot fail once the first has succeeded.
+    pub async fn apply_all(&self, intents: &[Intent<'_>]) -> Result<()> {
+        self.admin.apply_all(&self.caller.actor, intents).await.map_err(|it| it.error)?;
+        Ok(())
+    }
+
+    async fn apply(&self, intent: Intent<'_>) -> Result<bool> {
+        Ok(self.admin.apply(&self.caller.actor, &intent).await?)
+    }
+}
+
+pub fn created_if(is_new: bool) -> StatusCode {
+    if is_new { StatusCode::CREATED } else { StatusCode::NO_CONTENT }
+}
+
+/// The decoded parameters of a route's path. Indexing is for those that the route always has.
+pub struct Path(Vec<(String, String)>);
+
+impl Path {
+    pub fn new(parameters: &RawPathParams) -> Result<Self> {
+        let checked = |(name, value): (&str, &str)| {
+            // A binding's key comes escaped, and is only ever compared.
+            if name != "key" {
+                Short::try_from(value.to_owned()).map_err(Error::bad_request)?;
+            }
+            Ok((name.into(), value.into()))
+        };
+        parameters.iter().map(checked).collect::<Result<_>>().map(Self)
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Whether the parameter is absent or has this value.
+    pub fn allows(&self, name: &str, value: &[u8]) -> bool {
+        self.get(name).is_none_or(|wanted| wanted.as_bytes() == value)
+    }
+
+    pub fn owned(&self, name: &str) -> String {
+        self[name].into()
+    }
+
+    /// A parameter that names an exchange, where `amq.default` stands for the empty name.
+    pub fn exchange(&self, name: &str) -> &[u8] {
+        if &self[name] == crate::connection::DEFAULT_EXCHANGE { b"" } else { self[name].as_bytes() }
+    }
+
+    /// The vhost and the name of a queue.
+    pub fn queue(&self) -> (&str, &[u8]) {
+        (&self["vhost"], self["name"].as_bytes())
+    }
+}
+
+impl std::ops::Index<&str> for Path {
+    type Output = str;
+
+    fn index(&self, name: &str) -> &str {
+        self.get(name).expect("the route has this parameter")
+    }
+}

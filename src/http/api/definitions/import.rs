@@ -1,0 +1,193 @@
+//! Turns a definitions file into intents, tries them all on a copy of the topology, and applies
+//! them only if none fails. As in RabbitMQ it adds and replaces but never deletes, and it leaves
+//! a queue or exchange that exists as it is.
+
+use std::{fmt::Write, mem::take, sync::Arc};
+
+use super::{file::File, is_built_in};
+use crate::{
+    admin::{Actor, Admin, Intent},
+    http::api::{
+        Error, Result, json,
+        resources::{bindings, exchanges, parameters, policies, queues, topic_permissions, vhosts},
+    },
+    routing::HashMap,
+    topology::{
+        Topology,
+        records::{Record, Vhost},
+    },
+};
+
+const MAX_FAULTS_SHOWN: usize = 50;
+/// It identifies the cluster that made the export.
+const CLUSTER_ID: &str = "internal_cluster_id";
+
+/// Imports on the broker's own behalf. An error names the faults, and nothing has changed.
+pub async fn import(admin: &Admin, text: &[u8]) -> Result<()> {
+    import_as(admin, &Actor::Owner, None, text).await
+}
+
+/// With a `vhost`, everything goes there, and what belongs to no vhost is left out.
+pub(super) async fn import_as(
+    admin: &Admin,
+    actor: &Actor,
+    vhost: Option<&str>,
+    text: &[u8],
+) -> Result<()> {
+    let mut file: File = json::parse(text)?;
+    let mut plan = Plan { only_vhost: vhost, ..Plan::default() };
+    admin.read(|topology| {
+        if vhost.is_none() {
+            plan.add_accounts(&mut file, actor, topology);
+        }
+        plan.add_settings(&mut file, topology);
+    });
+    admin.read(|topology| plan.add_topology(&file, topology));
+
+    // An administrator may import what their own patterns would not let them declare.
+    let Plan { intents, places, mut faults, .. } = plan;
+    let failed = admin.rehearse(&Actor::Owner, &intents);
+    faults.extend(failed.into_iter().map(|it| (places[it.index], it.error.into())));
+    if !faults.is_empty() {
+        return Err(refusal(&faults));
+    }
+    admin.apply_all(&Actor::Owner, &intents).await.map(drop).map_err(|failed| {
+        let ((list, index), reason) = (places[failed.index], failed.error.reason());
+        Error::bad_request(format_args!(
+            "a client changed the broker during the import, which stopped at {list}[{index}]: {reason}"
+        ))
+    })
+}
+
+/// A list of the file, and an index in it.
+type Place = (&'static str, usize);
+
+#[derive(Default)]
+struct Plan<'a> {
+    only_vhost: Option<&'a str>,
+    intents: Vec<Intent<'a>>,
+    /// Of each intent.
+    places: Vec<Place>,
+    faults: Vec<(Place, Error)>,
+    /// As the intents so far leave them.
+    vhosts: HashMap<String, Arc<Vhost>>,
+}
+
+impl<'a> Plan<'a> {
+    fn add_accounts(&mut self, file: &mut File, actor: &Actor, topology: &Topology) {
+        self.add("users", take(&mut file.users), |_, it| {
+            Ok([Intent::Put(it.form.record(it.name.as_str(), topology)?)])
+        });
+        self.add("vhosts", take(&mut file.vhosts), |plan, it| {
+            let (name, old) = (it.name.as_str(), plan.vhost(it.name.as_str(), topology));
+            let mut vhost = vhosts::draft(name, old);
+            it.form.update(&mut vhost)?;
+            let grant = vhosts::grant(actor, name).filter(|_| old.is_none());
+            Ok([Record::Vhost(vhost.into())].into_iter().chain(grant).map(Intent::Put))
+        });
+        self.add("permissions", take(&mut file.permissions), |_, it| {
+            Ok([Intent::Put(Record::Permission(it.into()))])
+        });
+        self.add("topic_permissions", take(&mut file.topic_permissions), |_, it| {
+            Ok([Intent::Put(topic_permissions::record(it)?)])
+        });
+        self.add("global_parameters", take(&mut file.global_parameters), |_, it| {
+            Ok((it.name != CLUSTER_ID).then(|| Intent::Put(Record::GlobalParameter(it.into()))))
+        });
+    }
+
+    /// Policies come before queues, so that each queue is matched once.
+    fn add_settings(&mut self, file: &mut File, topology: &Topology) {
+        self.add("parameters", take(&mut file.parameters), |plan, it| {
+            let name = plan.vhost_name(&it.vhost)?;
+            let missing = || Error::bad_request(format_args!("vhost '{name}' does not exist"));
+            let (vhost, parameter) = (plan.vhost(name, topology).ok_or_else(missing)?, it.form);
+            let record = parameters::record(
+                vhost,
+                &parameter.component,
+                it.name.as_str(),
+                parameter.form.value,
+            );
+            Ok([Intent::Put(record?)])
+        });
+        self.add("policies", take(&mut file.policies), |plan, it| {
+            let vhost = plan.vhost_name(&it.vhost)?;
+            Ok([Intent::Put(it.form.record(vhost, it.name.as_str(), policies::USERS))])
+        });
+    }
+
+    fn add_topology(&mut self, file: &'a File, topology: &Topology) {
+        self.add("exchanges", &file.exchanges, |plan, it| {
+            let vhost = plan.vhost_name(&it.vhost)?;
+            let is_new =
+                !is_built_in(&it.name) && exchanges::named(topology, vhost, &it.name).is_none();
+            Ok(is_new.then(|| Intent::Method(vhost, it.form.declare(&it.name))))
+        });
+        self.add("queues", &file.queues, |plan, it| {
+            let vhost = plan.vhost_name(&it.vhost)?;
+            let is_new =
+                !is_built_in(&it.name) && queues::named(topology, vhost, &it.name).is_none();
+            Ok(is_new.then(|| Intent::Method(vhost, it.form.declare(&it.name))))
+        });
+        self.add("bindings", &file.bindings, |plan, it| {
+            let row = bindings::Row {
+                vhost: plan.vhost_name(&it.vhost)?,
+                source: &it.source,
+                kind: it.destination_type,
+                destination: &it.destination,
+                key: &it.routing_key,
+                arguments: it.arguments.as_table(),
+            };
+            let is_skipped = row.source.is_empty()
+                || (row.kind == bindings::Kind::Queue && is_built_in(row.destination));
+            Ok((!is_skipped).then(|| Intent::Method(row.vhost, row.bind())))
+        });
+    }
+
+    fn add<T, I: IntoIterator<Item = Intent<'a>>>(
+        &mut self,
+        list: &'static str,
+        entries: impl IntoIterator<Item = T>,
+        intents_of: impl Fn(&Self, T) -> Result<I>,
+    ) {
+        for (index, entry) in entries.into_iter().enumerate() {
+            match intents_of(self, entry) {
+                Ok(intents) => intents.into_iter().for_each(|it| self.push((list, index), it)),
+                Err(error) => self.faults.push(((list, index), error)),
+            }
+        }
+    }
+
+    fn push(&mut self, place: Place, intent: Intent<'a>) {
+        if let Intent::Put(Record::Vhost(vhost)) = &intent {
+            self.vhosts.insert(vhost.name.clone(), vhost.clone());
+        }
+        self.intents.push(intent);
+        self.places.push(place);
+    }
+
+    fn vhost_name<'b>(&self, stated: &'b Option<String>) -> Result<&'b str>
+    where
+        'a: 'b,
+    {
+        let missing = || Error::bad_request("no vhost is named, here or in the URL");
+        self.only_vhost.or(stated.as_deref()).ok_or_else(missing)
+    }
+
+    fn vhost<'b>(&'b self, name: &str, topology: &'b Topology) -> Option<&'b Vhost> {
+        self.vhosts.get(name).or_else(|| topology.vhost_record(name)).map(Arc::as_ref)
+    }
+}
+
+fn refusal(faults: &[(Place, Error)]) -> Error {
+    let mut reason = String::from("nothing was imported:");
+    for ((list, index), error) in faults.iter().take(MAX_FAULTS_SHOWN) {
+        // One line each, whatever the names in it hold.
+        let text = error.to_string().trim().replace(char::is_control, " ");
+        _ = write!(reason, "\n{list}[{index}]: {text}");
+    }
+    if let more @ 1.. = faults.len().saturating_sub(MAX_FAULTS_SHOWN) {
+        _ = write!(reason, "\nand {more} more");
+    }
+    Error::bad_request(reason)
+}

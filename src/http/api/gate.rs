@@ -1,0 +1,121 @@
+//! What every request goes through before its handler: origin, login, access and size.
+
+use std::sync::Arc;
+
+use axum::{
+    body::{Body, HttpBody},
+    extract::{ConnectInfo, FromRequestParts, RawPathParams, Request},
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
+use http::{HeaderMap, HeaderValue, StatusCode, header, request::Parts};
+
+use super::{
+    Call, Error, Rates, Result,
+    call::Path,
+    caller::{Access, Caller, require},
+    query::Query,
+    routes::{BodyLimit, Route},
+};
+use crate::{admin::Admin, http::Door};
+
+const SMALL_BODY_BYTES: usize = 1 << 20;
+const DEFINITIONS_BYTES: usize = 256 << 20;
+
+pub async fn serve(
+    route: Arc<Route>,
+    admin: Arc<Admin>,
+    rates: Arc<Rates>,
+    ConnectInfo(door): ConnectInfo<Door>,
+    request: Request,
+) -> Response {
+    let mut response = handle(&route, admin, rates, door, request).await.into_response();
+    let headers = response.headers_mut();
+    // Answers hold users' text, and some hold messages or password hashes.
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+async fn handle(
+    route: &Route,
+    admin: Arc<Admin>,
+    rates: Arc<Rates>,
+    door: Door,
+    request: Request,
+) -> Result<Response> {
+    let (mut head, body) = request.into_parts();
+    if !head.method.is_safe() && is_cross_site(&head.headers) {
+        let reason = "a page of another site cannot change the broker";
+        return Err(Error::new(StatusCode::FORBIDDEN, "forbidden", reason));
+    }
+    let parameters = RawPathParams::from_request_parts(&mut head, &()).await;
+    let path = Path::new(&parameters.map_err(Error::bad_request)?)?;
+    let Parts { method, uri, headers, .. } = head;
+
+    // Only those who may use the route can make the broker hold a body. Its upload may outlast
+    // their rights, so these are checked again afterwards.
+    let admit = || admit(&admin, door, &headers, route.access, path.get("vhost"));
+    if !body.is_end_stream() {
+        admit()?;
+    }
+    let body = read(body, route.body, &admin).await?;
+    let (caller, access, query) = (admit()?, route.access, Query::of(&uri)?);
+
+    let user = caller.name().map(str::to_owned);
+    let call = Call { admin, rates, caller, access, path, query, headers, body };
+    let response = (route.handler)(call).await;
+    if !method.is_safe() && access != Access::Member && response.status().is_success() {
+        tracing::info!(user, %method, path = uri.path(), "changed over HTTP");
+    }
+    Ok(response)
+}
+
+/// A browser tells where a request comes from, and other clients send neither header.
+fn is_cross_site(headers: &HeaderMap) -> bool {
+    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    match (text("sec-fetch-site"), text("origin")) {
+        (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => {
+            origin.split_once("://").is_none_or(|(_, host)| Some(host) != text("host"))
+        }
+        (None, None) => false,
+    }
+}
+
+fn admit(
+    admin: &Admin,
+    door: Door,
+    headers: &HeaderMap,
+    access: Access,
+    vhost: Option<&str>,
+) -> Result<Caller> {
+    let caller = Caller::log_in(admin, door, headers)?;
+    caller.check_tags(access)?;
+    // An administrator's route may be about to make the vhost.
+    if let Some(vhost) = vhost.filter(|_| access != Access::Administrator) {
+        admin.read(|topology| {
+            topology.vhost_record(vhost).ok_or_else(Error::not_found)?;
+            let reaches = caller.reaches(topology, vhost, access);
+            require(reaches, "User not authorised to access virtual host")
+        })?;
+    }
+    Ok(caller)
+}
+
+async fn read(body: Body, limit: BodyLimit, admin: &Admin) -> Result<Bytes> {
+    let limit = match limit {
+        BodyLimit::Small => SMALL_BODY_BYTES,
+        // With room for base64 or escapes.
+        BodyLimit::Message => 2 * admin.tunables.max_message_bytes + SMALL_BODY_BYTES,
+        BodyLimit::Definitions => DEFINITIONS_BYTES,
+    };
+    let too_large = || {
+        let reason = format_args!("the body must be complete, and no larger than {limit} bytes");
+        Error::new(StatusCode::PAYLOAD_TOO_LARGE, "payload_too_large", reason)
+    };
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    axum::body::to_bytes(body, limit).await.map_err(|_| too_large())
+}

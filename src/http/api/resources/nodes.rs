@@ -1,0 +1,98 @@
+//! The node: its facts, and the controls that leveretctl uses.
+
+use super::{overview, prelude::*};
+use crate::admin::{Control, MemoryLimit, Node};
+
+pub async fn list(call: Call) -> Result<Document> {
+    let rows = vec![&call.admin.node];
+    listing::list(&call.query, rows, |it| it.name.as_bytes(), |out, _| write(out, &call))
+}
+
+pub async fn show(call: Call) -> Result<Document> {
+    let with_memory = call.query.flag("memory")?;
+    call.show(named(&call), |out, node| {
+        write(out, &call);
+        if with_memory {
+            write_memory(out, node);
+        }
+    })
+}
+
+pub async fn memory(call: Call) -> Result<Document> {
+    call.show(named(&call), write_memory)
+}
+
+pub async fn set_memory_limit(call: Call) -> Result<StatusCode> {
+    #[derive(Deserialize)]
+    struct Form {
+        relative: Option<f64>,
+        absolute: Option<u64>,
+    }
+    let limit = match call.form()? {
+        Form { relative: Some(share @ 0.0..=1.0), absolute: None } => MemoryLimit::Relative(share),
+        Form { relative: None, absolute: Some(bytes) } => MemoryLimit::Absolute(bytes),
+        _ => {
+            return Err(Error::bad_request(
+                "give either relative, from 0 to 1, or absolute, in bytes",
+            ));
+        }
+    };
+    control(call, Control::SetMemoryLimit(limit)).await
+}
+
+pub async fn stop_app(call: Call) -> Result<StatusCode> {
+    control(call, Control::StopApp).await
+}
+
+pub async fn start_app(call: Call) -> Result<StatusCode> {
+    control(call, Control::StartApp).await
+}
+
+pub async fn shut_down(call: Call) -> Result<StatusCode> {
+    control(call, Control::Shutdown).await
+}
+
+async fn control(call: Call, control: Control) -> Result<StatusCode> {
+    call.admin.node.control(control).await.map_err(Error::unavailable)?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// This node, unless the path names another.
+pub fn named(call: &Call) -> Option<&Node> {
+    Some(&call.admin.node).filter(|node| call.path.allows("node", node.name.as_bytes()))
+}
+
+fn write(out: &mut Object, call: &Call) {
+    let node = &call.admin.node;
+    let (resources, (fd_used, fd_total)) = (node.resources(), node.descriptors());
+    overview::write_versions(out);
+    out.put("name", &node.name)
+        .put("type", "disc")
+        .put("running", !resources.is_app_stopped)
+        .put("being_drained", false)
+        .put("partitions", [(); 0])
+        .put("os_pid", std::process::id().to_string())
+        .put("uptime", node.started.elapsed().unwrap_or_default().as_millis() as u64)
+        .put("processors", call.admin.shard_count())
+        .put("rates_mode", "basic")
+        .put("enabled_plugins", ["rabbitmq_management", "rabbitmq_prometheus"])
+        .put("db_dir", node.data_dir.to_string_lossy())
+        .put("mem_used", resources.memory_used)
+        .put("mem_limit", resources.memory_limit)
+        .put("mem_alarm", resources.memory_alarm)
+        .put("disk_free", resources.disk_free)
+        .put("disk_free_limit", resources.disk_free_limit)
+        .put("disk_free_alarm", resources.disk_alarm)
+        .put("fd_used", fd_used)
+        .put("fd_total", fd_total);
+}
+
+/// RabbitMQ's other categories are parts of the Erlang runtime.
+fn write_memory(out: &mut Object, node: &Node) {
+    let used = node.resources().memory_used;
+    out.object("memory", |out| {
+        out.put("strategy", "rss").put("other_system", used).object("total", |out| {
+            out.put("rss", used).put("allocated", used).put("erlang", used);
+        });
+    });
+}
