@@ -1,0 +1,137 @@
+//! Exports and imports.
+
+use crate::api::*;
+
+/// Exported by RabbitMQ, and indented.
+const FROM_4_2: &str = include_str!("exports/rabbitmq-4.2.5.json");
+/// Written in the forms that 3.x used.
+const FROM_3_X: &str = include_str!("exports/form-3.x.json");
+
+#[test]
+fn an_export_of_rabbitmq_imports_and_comes_out_the_same() {
+    let (broker, api) = start();
+    api.send("POST", "definitions", FROM_4_2).is(204);
+    api.login("bob", "builder").read("nodes");
+    let mut raw = connect(&broker, "alice", "wonder", "shop");
+    assert_eq!(raw.send(publish("events", "order.new", "one")).drain("orders"), ["one"]);
+
+    let (theirs, ours): (Value, _) = (FROM_4_2.parse().unwrap(), api.read("definitions"));
+    for (kind, list) in theirs.as_object().unwrap() {
+        let Some(list) = list.as_array() else { continue };
+        // RabbitMQ's own identity, and limits that limit nothing, are not taken over.
+        let is_kept = |it: &&Value| {
+            it["name"] != "internal_cluster_id"
+                && (it["name"] != "limits" || it["value"] != json!([]))
+        };
+        let (expected, found): (Vec<_>, _) =
+            (list.iter().filter(is_kept).collect(), ours[kind].as_array().unwrap());
+        assert_eq!(found.len(), expected.len(), "{kind}: {found:?}");
+        expected.iter().for_each(|it| assert!(found.contains(it), "{it} is not in {found:?}"));
+    }
+
+    let (_other, other) = start();
+    for _ in 0..2 {
+        other.post("definitions", ours.clone()).is(204);
+        assert_eq!(other.read("definitions"), ours);
+    }
+}
+
+#[test]
+fn the_forms_of_3_x_import_as_an_upload_with_a_byte_order_mark() {
+    let (broker, api) = start();
+    let form = format!(
+        "--edge\r\nContent-Disposition: form-data; name=\"file\"; filename=\"d.json\"\r\n\r\n\
+         \u{feff}{}\r\n--edge--\r\n",
+        FROM_3_X.replace('\n', "\r\n")
+    );
+    let browser = api.with("content-type", "multipart/form-data; boundary=edge");
+    browser.send("POST", "definitions", "--edge--\r\n").is_refusal(400, "file");
+    browser.send("POST", "definitions", form).is(204);
+    api.login("elder", "ancient").read("nodes");
+    let queue = api.login("admin", "secret").read("queues/l%C3%A9gacy/jobs");
+    assert_has(
+        &queue,
+        json!({"policy": "ha", "effective_policy_definition": {"ha-mode": "exactly"}}),
+    );
+    let mut raw = connect(&broker, "app", "plain", "légacy");
+    assert_eq!(raw.send(publish("work", "job", "one")).drain("jobs"), ["one"]);
+    assert_eq!(api.read("cluster-name"), json!({"name": "rabbit@old"}));
+}
+
+#[test]
+fn one_vhost_moves_under_another_name() {
+    let (_broker, api) = start();
+    api.send("POST", "definitions", FROM_4_2).is(204);
+    let export = api.read("definitions/shop");
+    assert!(export["users"].is_null() && export["queues"][0]["vhost"].is_null());
+    api.post("definitions/copy", export.clone()).is(404);
+    api.create("vhosts/copy");
+    api.post("definitions/copy", export.clone()).is(204);
+    let copy = api.read("definitions/copy");
+    for kind in ["parameters", "policies", "queues", "exchanges", "bindings"] {
+        assert_eq!(copy[kind], export[kind]);
+    }
+}
+
+#[test]
+fn a_faulty_import_changes_nothing_and_names_every_fault() {
+    let (_broker, api) = start();
+    let before = api.read("definitions");
+    let definitions = json!({
+        "vhosts": [{"name": "v"}],
+        "parameters": [
+            {"vhost": "v", "component": "shovel", "name": "mover", "value": {}},
+            {"vhost": "v", "component": "federation-upstream", "name": "far", "value": {}},
+        ],
+        "policies": [{"vhost": "v", "name": "odd", "pattern": "", "definition": {"nonsense": 1}}],
+        "queues": [
+            {"vhost": "v", "name": "fine", "durable": true},
+            {"vhost": "v", "name": "log", "durable": true, "arguments": {"x-queue-type": "stream"}},
+            {"vhost": "absent", "name": "stray"},
+        ],
+        "exchanges": [{"vhost": "v", "name": "lottery", "type": "x-random"}],
+        "bindings": [
+            {"vhost": "v", "source": "amq.topic", "destination": "gone", "destination_type": "queue"},
+        ],
+    });
+    let reason = api.post("definitions", definitions).is(400)["reason"].to_string();
+    for fault in
+        ["shovel", "federation-upstream", "nonsense", "stream", "absent", "x-random", "gone"]
+    {
+        assert!(reason.contains(fault), "{fault} is not in {reason}");
+    }
+    let mistyped = json!({"vhosts": [{"name": "v"}], "queues": [{"name": "q", "durable": 1}]});
+    api.post("definitions", mistyped).is_refusal(400, "queues[0]");
+    assert_eq!(api.read("definitions"), before);
+}
+
+#[test]
+fn an_import_keeps_a_queue_that_exists_and_an_export_omits_what_a_connection_owns() {
+    let (broker, api) = start();
+    let mut raw = broker.raw();
+    raw.declare(declare_exclusive("owned"));
+    raw.bind("owned", "amq.fanout", "");
+    api.create("queues/%2F/q");
+    api.post("definitions", json!({"queues": [{"vhost": "/", "name": "q", "durable": true}]}))
+        .is(204);
+    let expected =
+        json!({"queues": [{"name": "q", "durable": false}], "exchanges": [], "bindings": []});
+    assert_has(&api.read("definitions"), expected);
+}
+
+/// Work that grew with the square of the size would not end in time.
+#[test]
+fn a_large_import_is_applied_whole() {
+    let (_broker, api) = start();
+    let binding = |number| {
+        json!({
+            "vhost": "/", "source": "amq.topic", "destination": "q", "destination_type": "queue",
+            "routing_key": format!("key.{number}"),
+        })
+    };
+    let bindings: Vec<_> = (0..20_000).map(binding).collect();
+    let queues = json!([{"vhost": "/", "name": "q", "durable": true}]);
+    api.post("definitions", json!({"queues": queues, "bindings": bindings})).is(204);
+    assert_eq!(api.read("bindings?page=1")["total_count"], 20_001);
+    assert_eq!(api.publish("amq.topic", "key.19999", "").is(200)["routed"], true);
+}
