@@ -1,6 +1,6 @@
 //! What the shards know, as it is at the moment of asking.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::Admin;
 use crate::{
@@ -53,6 +53,17 @@ impl Admin {
     /// The open ones, in no order.
     pub async fn connections(&self, with_channels: bool) -> Vec<ConnectionReport> {
         let report = move |shard: &mut LiveShard| shard.connections(with_channels);
+        self.on_every_shard(report).await.into_iter().flatten().collect()
+    }
+
+    /// Those that consume from a queue, with their channels. No other is looked at.
+    pub async fn connections_of(&self, queue: QueueId) -> Vec<ConnectionReport> {
+        let channels =
+            self.on_shard(queue.shard, move |it| it.desk().consuming_channels(queue)).await;
+        let ids: Arc<HashSet<_>> = Arc::new(channels.iter().map(|it| it.connection).collect());
+        let report = move |shard: &mut LiveShard| {
+            Vec::from_iter(ids.iter().filter_map(|&id| shard.connection(id)))
+        };
         self.on_every_shard(report).await.into_iter().flatten().collect()
     }
 

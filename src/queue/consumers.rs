@@ -130,6 +130,10 @@ impl Consumers {
         Some((consumer.channel, consumer.terms.subscription))
     }
 
+    pub fn channels(&self) -> impl Iterator<Item = ChannelId> {
+        self.all.iter().map(|(_, consumer)| consumer.channel)
+    }
+
     /// Whether each has unacknowledged messages, and no prefetch to bound them.
     pub fn are_all_hoarding(&self) -> bool {
         self.all.iter().all(|(_, it)| {

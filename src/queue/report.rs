@@ -77,6 +77,11 @@ pub struct QueueReport {
 }
 
 impl Queue {
+    /// One for each consumer, including those that have just ended.
+    pub fn consuming_channels(&self) -> Vec<ChannelId> {
+        self.consumers.channels().collect()
+    }
+
     pub fn report(&self) -> QueueReport {
         let first = self.contents.front().map(|run| Message::first(&run.frames));
         QueueReport {

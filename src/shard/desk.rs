@@ -75,4 +75,8 @@ impl Desk<'_> {
     pub fn queue(&mut self, id: QueueId) -> Option<QueueReport> {
         self.hub.queues.report(id)
     }
+
+    pub fn consuming_channels(&mut self, id: QueueId) -> Vec<ChannelId> {
+        self.hub.queues.consuming_channels(id)
+    }
 }

@@ -6,7 +6,7 @@ use crate::{
         Alarm, Broker, Connection, ConnectionReport, Env, ExchangeCounters, Profile, Tunables,
     },
     metrics::Metrics,
-    queue::Nanos,
+    queue::{ConnectionId, Nanos},
     routing::ExchangeKey,
     topology::Replica,
 };
@@ -35,6 +35,12 @@ impl<S: Socket> Shard<S> {
     pub fn connections(&self, with_channels: bool) -> Vec<ConnectionReport> {
         let report = |it: &Connection| it.report(self.env.alarm.is_some(), with_channels);
         self.peers.iter().filter_map(|(_, peer)| report(&peer.connection)).collect()
+    }
+
+    /// With its channels.
+    pub fn connection(&self, id: ConnectionId) -> Option<ConnectionReport> {
+        let peer = self.peers.get(id.slot as usize).filter(|it| it.connection.id() == id)?;
+        peer.connection.report(self.env.alarm.is_some(), true)
     }
 
     pub fn exchanges(&self) -> Vec<(ExchangeKey, ExchangeCounters)> {

@@ -10,7 +10,7 @@ use std::{
 use super::mail::Outbox;
 use crate::{
     queue::{
-        Backlog, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue,
+        Backlog, ChannelId, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue,
         QueueCounters, QueueReport, Reply, Request, Settings,
     },
     routing::{QueueId, ShardId},
@@ -103,6 +103,10 @@ impl Queues {
 
     pub fn report(&mut self, id: QueueId) -> Option<QueueReport> {
         find(&mut self.slots, id).map(|slot| slot.queue.report())
+    }
+
+    pub fn consuming_channels(&mut self, id: QueueId) -> Vec<ChannelId> {
+        find(&mut self.slots, id).map(|slot| slot.queue.consuming_channels()).unwrap_or_default()
     }
 
     #[inline]
