@@ -1,5 +1,9 @@
 //! What a user who is let in may see and do, and who is kept out.
 
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+
 use crate::api::*;
 
 #[test]
@@ -121,7 +125,7 @@ fn topic_permissions_and_the_user_id_are_checked() {
     user.post("bindings/%2F/e/amq.topic/q/q", json!({"routing_key": "in"})).is(201);
     user.post("bindings/%2F/e/amq.topic/q/q", json!({"routing_key": "out"})).is(401);
     let forged = json!({"routing_key": "q", "payload": "", "properties": {"user_id": "guest"}});
-    user.post("exchanges/%2F/amq.default/publish", forged).is_refusal(400, "user_id");
+    user.post("exchanges/%2F/amq.default/publish", forged).refuses(400, "user_id");
 }
 
 #[test]
@@ -130,7 +134,7 @@ fn a_change_to_a_user_holds_from_the_next_request() {
     let user = guest.add_user("user", "management");
     assert_has(&user.read("whoami"), json!({"name": "user", "tags": ["management"]}));
     guest.put("users/user", json!({"tags": ""})).is(204);
-    user.get("whoami").is_refusal(401, "Not management user");
+    user.get("whoami").refuses(401, "Not management user");
     guest.put("users/user", json!({"tags": "management"})).is(204);
     user.read("whoami");
     guest.put("users/user", json!({"tags": "management", "password_hash": ""})).is(204);
@@ -151,7 +155,7 @@ fn another_site_cannot_use_a_browsers_login() {
         ("sec-fetch-site", "cross-site"),
         ("sec-fetch-site", "same-site"),
     ] {
-        guest.with(header, value).post("definitions", definitions.clone()).is_refusal(403, "site");
+        guest.with(header, value).post("definitions", definitions.clone()).refuses(403, "site");
     }
     guest.get("vhosts/planted").is(404);
     guest.with("origin", &format!("http://{}", guest.address)).create("vhosts/own");
@@ -160,4 +164,27 @@ fn another_site_cannot_use_a_browsers_login() {
         .with("origin", "https://mq.example")
         .with("sec-fetch-site", "same-origin")
         .create("vhosts/b");
+}
+
+#[test]
+fn the_data_folders_socket_needs_no_login_and_no_user() {
+    let (broker, guest) = start();
+    guest.delete("users/guest").is(204);
+    guest.get("whoami").is(401);
+    let path = Path::new(broker.banner("data")).join(leveret::http::SOCKET_NAME);
+    for (request, status) in [("PUT /api/queues/%2F/q", 201), ("GET /api/users", 200)] {
+        let (mut socket, mut answer) = (UnixStream::connect(&path).unwrap(), String::new());
+        write!(socket, "{request} HTTP/1.1\r\nHost: here\r\nConnection: close\r\n\r\n").unwrap();
+        socket.read_to_string(&mut answer).unwrap();
+        assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{answer}");
+    }
+}
+
+#[test]
+fn a_refused_login_is_logged_on_one_line_without_the_password() {
+    let (broker, guest) = start();
+    guest.login("evil\nforged", "hunter2").get("whoami").is(401);
+    let mut lines = std::iter::repeat_with(|| broker.program().stderr.line());
+    let line = lines.find(|line| line.contains("login refused")).unwrap();
+    assert!(line.contains(r"evil\nforged") && !line.contains("hunter2"), "{line}");
 }

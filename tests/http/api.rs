@@ -40,7 +40,7 @@ impl Reply {
     }
 
     #[track_caller]
-    pub fn is_refusal(self, status: u16, part_of_reason: &str) {
+    pub fn refuses(self, status: u16, part_of_reason: &str) {
         let body = self.is(status);
         assert!(body["error"].is_string(), "{body}");
         assert!(body["reason"].as_str().unwrap().contains(part_of_reason), "{body}");

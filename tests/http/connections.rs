@@ -43,6 +43,21 @@ fn a_connection_is_shown_with_its_channels_and_consumers() {
 }
 
 #[test]
+fn only_the_single_active_consumer_is_shown_as_active() {
+    let (broker, api) = start();
+    api.put("queues/%2F/q", json!({"arguments": {"x-single-active-consumer": true}})).is(201);
+    let _connections = ["first", "second"].map(|tag| {
+        let mut raw = broker.raw();
+        raw.subscribe(consume_as("q", tag));
+        raw
+    });
+    assert_eq!(api.column("consumers", "activity_status"), json!(["single_active", "waiting"]));
+    let queue = api.read("queues/%2F/q");
+    assert_eq!(queue["single_active_consumer_tag"], "first");
+    assert_eq!(queue["consumer_details"].as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn a_connection_is_closed_with_a_reason() {
     let (broker, api) = start();
     let mut raw = broker.raw();

@@ -45,7 +45,7 @@ fn the_forms_of_3_x_import_as_an_upload_with_a_byte_order_mark() {
         FROM_3_X.replace('\n', "\r\n")
     );
     let browser = api.with("content-type", "multipart/form-data; boundary=edge");
-    browser.send("POST", "definitions", "--edge--\r\n").is_refusal(400, "file");
+    browser.send("POST", "definitions", "--edge--\r\n").refuses(400, "file");
     browser.send("POST", "definitions", form).is(204);
     api.login("elder", "ancient").read("nodes");
     let queue = api.login("admin", "secret").read("queues/l%C3%A9gacy/jobs");
@@ -91,7 +91,7 @@ fn a_faulty_import_changes_nothing_and_names_every_fault() {
         ],
         "exchanges": [{"vhost": "v", "name": "lottery", "type": "x-random"}],
         "bindings": [
-            {"vhost": "v", "source": "amq.topic", "destination": "gone", "destination_type": "queue"},
+            {"vhost": "v", "source": "gone", "destination": "fine", "destination_type": "queue"},
         ],
     });
     let reason = api.post("definitions", definitions).is(400)["reason"].to_string();
@@ -101,7 +101,7 @@ fn a_faulty_import_changes_nothing_and_names_every_fault() {
         assert!(reason.contains(fault), "{fault} is not in {reason}");
     }
     let mistyped = json!({"vhosts": [{"name": "v"}], "queues": [{"name": "q", "durable": 1}]});
-    api.post("definitions", mistyped).is_refusal(400, "queues[0]");
+    api.post("definitions", mistyped).refuses(400, "queues[0]");
     assert_eq!(api.read("definitions"), before);
 }
 

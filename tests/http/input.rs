@@ -32,7 +32,7 @@ fn a_bad_body_is_refused_with_the_reason() {
         ("parameters/shovel/%2F/s", r#"{"value": {}}"#, "shovel"),
         ("node/memory-limit", r#"{"relative": 2}"#, "relative"),
     ] {
-        api.send("PUT", path, body).is_refusal(400, reason);
+        api.send("PUT", path, body).refuses(400, reason);
     }
     assert_eq!(api.read("queues"), json!([]));
 }
@@ -63,8 +63,8 @@ fn loose_forms_are_accepted() {
 #[test]
 fn unknown_paths_and_methods_get_errors_in_json() {
     let (_broker, api) = start();
-    api.get("nothing/here").is_refusal(404, "Not Found");
-    api.delete("overview").is_refusal(405, "DELETE");
+    api.get("nothing/here").refuses(404, "Not Found");
+    api.delete("overview").refuses(405, "DELETE");
 }
 
 #[test]

@@ -23,10 +23,10 @@ fn pages_carry_their_counts() {
     });
     assert_eq!(api.read("queues?page=3&page_size=2&name=q&columns=name"), expected);
     assert_has(&api.read("queues?page=1&name=absent"), json!({"items": [], "page_count": 0}));
-    api.get("queues?page=2").is_refusal(400, "out of range");
-    api.get("queues?page=0").is_refusal(400, "pagination");
-    api.get("queues?page=1&page_size=501").is_refusal(400, "pagination");
-    api.get("queues?page=x").is_refusal(400, "page");
+    api.get("queues?page=2").refuses(400, "out of range");
+    api.get("queues?page=0").refuses(400, "pagination");
+    api.get("queues?page=1&page_size=501").refuses(400, "pagination");
+    api.get("queues?page=x").refuses(400, "page");
 }
 
 #[test]
@@ -37,7 +37,7 @@ fn names_are_filtered_by_text_or_pattern() {
     assert_eq!(names("name=oTH"), json!(["Other"]));
     assert_eq!(names("name=q."), json!([]));
     assert_eq!(names("use_regex=true&pagination=false&name=%5Eq%5B13%5D"), json!(["q1", "q3"]));
-    api.get("queues?page=1&use_regex=true&name=(").is_refusal(400, "filter");
+    api.get("queues?page=1&use_regex=true&name=(").refuses(400, "filter");
 }
 
 #[test]
@@ -71,6 +71,6 @@ fn rates_show_at_once_and_history_on_request() {
         let lengths = full.pointer(&format!("{lengths}/messages_details/samples")).unwrap();
         assert_eq!(lengths.as_array().unwrap().len(), 3);
     }
-    api.get("overview?lengths_age=1000000000&lengths_incr=1").is_refusal(400, "samples");
-    api.get("overview?lengths_age=10&lengths_incr=0").is_refusal(400, "lengths_incr");
+    api.get("overview?lengths_age=1000000000&lengths_incr=1").refuses(400, "samples");
+    api.get("overview?lengths_age=10&lengths_incr=0").refuses(400, "lengths_incr");
 }

@@ -32,12 +32,12 @@ fn a_publish_says_whether_it_was_routed() {
     assert_eq!(api.publish("amq.default", "q", &large).is(200), json!({"routed": true}));
     assert!(broker.raw().drain("q") == [large]);
     api.publish("absent", "q", "").is(404);
-    api.publish("amq.rabbitmq.trace", "q", "").is_refusal(401, "internal");
+    api.publish("amq.rabbitmq.trace", "q", "").refuses(401, "internal");
     let path = "exchanges/%2F/amq.default/publish";
     let garbled = json!({"routing_key": "q", "payload": "!", "payload_encoding": "base64"});
-    api.post(path, garbled).is_refusal(400, "base64");
+    api.post(path, garbled).refuses(400, "base64");
     let expiring = json!({"routing_key": "q", "payload": "", "properties": {"expiration": "soon"}});
-    api.post(path, expiring).is_refusal(400, "expiration");
+    api.post(path, expiring).refuses(400, "expiration");
 }
 
 #[test]
@@ -55,7 +55,7 @@ fn each_ackmode_settles_as_it_says() {
     assert_eq!(payloads(1, "reject_requeue_false"), json!(["1"]));
     assert_eq!(raw.drain("q"), ["2*", "3", "4"]);
     assert_eq!(raw.await_ready("dead", 1).drain("dead"), ["1"]);
-    api.fetch("q", 1, "keep").is_refusal(400, "ackmode");
+    api.fetch("q", 1, "keep").refuses(400, "ackmode");
     api.fetch("absent", 1, "ack_requeue_true").is(404);
 }
 

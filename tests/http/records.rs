@@ -53,7 +53,7 @@ fn permissions_are_listed_by_user_and_by_vhost() {
     api.delete("topic-permissions/v/u").is(204);
     api.get("topic-permissions/v/u").is(404);
     let patterns = json!({"configure": "", "write": "", "read": ""});
-    api.put("permissions/v/absent", patterns).is_refusal(400, "absent");
+    api.put("permissions/v/absent", patterns).refuses(400, "absent");
     api.post("users/bulk-delete", json!({"users": ["u", "absent"]})).is(204);
     assert_eq!(api.column("users", "name"), json!(["guest"]));
 }
@@ -67,7 +67,7 @@ fn limits_are_set_one_at_a_time_and_outlast_other_changes() {
     let limits = json!({"max-connections": 7, "max-queues": 1});
     assert_eq!(api.read("vhost-limits"), json!([{"vhost": "/", "value": limits}]));
     api.create("queues/%2F/first");
-    api.put("queues/%2F/second", json!({})).is_refusal(400, "limit");
+    api.put("queues/%2F/second", json!({})).refuses(400, "limit");
     api.delete("vhost-limits/%2F/max-queues").is(204);
     api.put("vhost-limits/%2F/max-connections", json!({"value": -1})).is(204);
     assert_eq!(api.read("vhost-limits/%2F"), json!([]));
@@ -90,6 +90,8 @@ fn a_queue_shows_the_policies_that_govern_it() {
     let effective = json!({"max-length": 2, "message-ttl": 5});
     assert_has(
         &api.read("queues/%2F/q"),
-        json!({"policy": "mine", "operator_policy": "cap", "effective_policy_definition": effective}),
+        json!({
+            "policy": "mine", "operator_policy": "cap", "effective_policy_definition": effective,
+        }),
     );
 }

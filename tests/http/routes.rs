@@ -90,7 +90,9 @@ fn cases() -> impl Iterator<Item = (&'static Rule, &'static str, &'static str)> 
 
 fn set_up(api: &Api) {
     let user = |role| json!({"name": role, "password": PASSWORD, "tags": role});
-    let permission = |role| json!({"user": role, "vhost": "open", "configure": ".*", "write": ".*", "read": ".*"});
+    let all = ".*";
+    let permission =
+        |it| json!({"user": it, "vhost": "open", "configure": all, "write": all, "read": all});
     let (users, permissions) = (ROLES.map(user), ROLES.map(permission));
     let vhosts = json!([{"name": "open"}, {"name": "shut"}]);
     api.post("node/start-app", json!({})).is(204);

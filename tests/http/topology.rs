@@ -9,7 +9,7 @@ fn a_queue_is_declared_read_back_and_deleted() {
         json!({"durable": true, "arguments": {"x-queue-type": "quorum", "x-max-length": 5}});
     api.put("queues/%2F/q", queue.clone()).is(201);
     api.put("queues/%2F/q", queue.clone()).is(204);
-    api.put("queues/%2F/q", json!({"durable": true})).is_refusal(400, "inequivalent arg");
+    api.put("queues/%2F/q", json!({"durable": true})).refuses(400, "inequivalent arg");
     let shown = api.read("queues/%2F/q");
     assert_has(&shown, queue);
     assert_has(
@@ -41,6 +41,8 @@ fn counts_are_current() {
         assert_has(&shown["message_stats"], stats.clone());
     }
     assert_has(&api.read("overview"), json!({"queue_totals": counts, "message_stats": stats}));
+    api.delete(&format!("queues/%2F/{queue}")).is(204);
+    assert_has(&api.read("overview")["message_stats"], stats);
 }
 
 #[test]
@@ -49,21 +51,21 @@ fn a_delete_or_purge_respects_its_conditions_and_exclusive_owners() {
     let mut raw = broker.raw();
     let queue = broker.filled_queue(&mut raw, 2);
     let path = format!("queues/%2F/{queue}");
-    api.delete(&format!("{path}?if-empty=true")).is_refusal(400, "not empty");
-    api.delete(&format!("{path}?if-empty=yes")).is_refusal(400, "if-empty");
+    api.delete(&format!("{path}?if-empty=true")).refuses(400, "not empty");
+    api.delete(&format!("{path}?if-empty=yes")).refuses(400, "if-empty");
     api.delete(&format!("{path}/contents")).is(204);
     assert_eq!(api.read(&path)["messages"], 0);
     raw.subscribe(consume(&queue));
-    api.delete(&format!("{path}?if-unused=true")).is_refusal(400, "in use");
+    api.delete(&format!("{path}?if-unused=true")).refuses(400, "in use");
     api.delete(&path).is(204);
     raw.expect::<basic::Cancel>();
 
     raw.declare(declare_exclusive("owned"));
     assert_eq!(api.read("queues/%2F/owned")["exclusive"], true);
-    api.delete("queues/%2F/owned").is_refusal(400, "exclusive");
-    api.delete("queues/%2F/owned/contents").is_refusal(400, "exclusive");
-    api.fetch("owned", 1, "ack_requeue_false").is_refusal(400, "exclusive");
-    api.get("queues/%2F/owned/messages").is_refusal(400, "exclusive");
+    api.delete("queues/%2F/owned").refuses(400, "exclusive");
+    api.delete("queues/%2F/owned/contents").refuses(400, "exclusive");
+    api.fetch("owned", 1, "ack_requeue_false").refuses(400, "exclusive");
+    api.get("queues/%2F/owned/messages").refuses(400, "exclusive");
 }
 
 #[test]
@@ -73,11 +75,11 @@ fn an_exchange_is_declared_read_back_and_deleted() {
         json!({"type": "topic", "durable": true, "auto_delete": false, "internal": false});
     api.put("exchanges/%2F/x", exchange.clone()).is(201);
     api.put("exchanges/%2F/x", exchange.clone()).is(204);
-    api.put("exchanges/%2F/x", json!({"type": "fanout"})).is_refusal(400, "inequivalent arg");
+    api.put("exchanges/%2F/x", json!({"type": "fanout"})).refuses(400, "inequivalent arg");
     api.post("bindings/%2F/e/x/e/amq.fanout", json!({})).is(201);
     assert_has(&api.read("exchanges/%2F/x"), exchange);
     assert_has(&api.read("exchanges/%2F/amq.default"), json!({"name": "", "type": "direct"}));
-    api.delete("exchanges/%2F/x?if-unused=true").is_refusal(400, "in use");
+    api.delete("exchanges/%2F/x?if-unused=true").refuses(400, "in use");
     api.delete("exchanges/%2F/x").is(204);
     api.delete("exchanges/%2F/x").is(404);
     api.delete("exchanges/%2F/amq.direct").is(401);

@@ -1,12 +1,12 @@
-//! Who is asking, and what their tags allow. The permission patterns are [`Admin`]'s to check.
+//! Who is asking, and what their tags allow. The permission patterns are `Admin`'s to check.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, header};
 
 use super::{Error, Result};
 use crate::{
-    admin::{Actor, Admin},
-    connection::Credential,
+    admin::Actor,
+    connection::{Credential, Tunables},
     http::Door,
     topology::Topology,
 };
@@ -32,16 +32,19 @@ pub struct Caller {
 }
 
 impl Caller {
-    pub fn log_in(admin: &Admin, door: Door, headers: &HeaderMap) -> Result<Self> {
+    pub fn log_in(
+        topology: &Topology,
+        tunables: &Tunables,
+        door: Door,
+        headers: &HeaderMap,
+    ) -> Result<Self> {
         let Door::Network(peer) = door else { return Ok(Self { actor: Actor::Owner }) };
         let (name, password) =
             credentials(headers).ok_or_else(|| Error::not_authorised("Login required"))?;
         let is_loopback = peer.ip().to_canonical().is_loopback();
-        let user = admin.read(|topology| {
-            let password = Credential::Password(&password);
-            topology.authenticate(&name, password, is_loopback, &admin.tunables).cloned()
-        });
-        user.map(|user| Self { actor: Actor::User(user) }).map_err(|reason| {
+        let user =
+            topology.authenticate(&name, Credential::Password(&password), is_loopback, tunables);
+        user.map(|user| Self { actor: Actor::User(user.clone()) }).map_err(|reason| {
             let user = String::from_utf8_lossy(&name[..name.len().min(u8::MAX.into())]);
             tracing::warn!(?user, %peer, reason, "HTTP login refused");
             Error::not_authorised("Login failed")
@@ -101,4 +104,29 @@ fn credentials(headers: &HeaderMap) -> Option<(Vec<u8>, Vec<u8>)> {
     let pair = BASE64_STANDARD.decode(encoded.trim()).ok()?;
     let colon = memchr::memchr(b':', &pair).filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
     Some((pair[..colon].into(), pair[colon + 1..].into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        connection::Client,
+        topology::{Command, records::first_records},
+    };
+
+    #[test]
+    fn guest_is_let_in_from_loopback_only() {
+        let mut topology = Topology::default();
+        for record in first_records("/", "guest", "guest") {
+            topology.rehearse(&Command::Put(record), &Client::own(0, "".into())).unwrap();
+        }
+        let login = format!("Basic {}", BASE64_STANDARD.encode("guest:guest"));
+        let headers = HeaderMap::from_iter([(header::AUTHORIZATION, login.parse().unwrap())]);
+        let admits = |peer: &str| {
+            let door = Door::Network(peer.parse().unwrap());
+            Caller::log_in(&topology, &Tunables::default(), door, &headers).is_ok()
+        };
+        assert_eq!(["127.0.0.1:1", "[::1]:1", "[::ffff:127.0.0.1]:1"].map(admits), [true; 3]);
+        assert_eq!(["192.0.2.1:1", "[2001:db8::1]:1"].map(admits), [false; 2]);
+    }
 }

@@ -90,17 +90,17 @@ fn admit(
     access: Access,
     vhost: Option<&str>,
 ) -> Result<Caller> {
-    let caller = Caller::log_in(admin, door, headers)?;
-    caller.check_tags(access)?;
-    // An administrator's route may be about to make the vhost.
-    if let Some(vhost) = vhost.filter(|_| access != Access::Administrator) {
-        admin.read(|topology| {
+    admin.read(|topology| {
+        let caller = Caller::log_in(topology, &admin.tunables, door, headers)?;
+        caller.check_tags(access)?;
+        // An administrator's route may be about to make the vhost.
+        if let Some(vhost) = vhost.filter(|_| access != Access::Administrator) {
             topology.vhost_record(vhost).ok_or_else(Error::not_found)?;
             let reaches = caller.reaches(topology, vhost, access);
-            require(reaches, "User not authorised to access virtual host")
-        })?;
-    }
-    Ok(caller)
+            require(reaches, "User not authorised to access virtual host")?;
+        }
+        Ok(caller)
+    })
 }
 
 async fn read(body: Body, limit: BodyLimit, admin: &Admin) -> Result<Bytes> {

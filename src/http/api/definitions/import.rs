@@ -54,7 +54,7 @@ pub(super) async fn import_as(
     admin.apply_all(&Actor::Owner, &intents).await.map(drop).map_err(|failed| {
         let ((list, index), reason) = (places[failed.index], failed.error.reason());
         Error::bad_request(format_args!(
-            "a client changed the broker during the import, which stopped at {list}[{index}]: {reason}"
+            "a change made meanwhile stopped the import at {list}[{index}]: {reason}"
         ))
     })
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 /// Longer paths are cut, which bounds the recursion.
 const MAX_DEPTH: usize = 8;
 
-/// A tree of field names. A node without children stands for everything below it.
+/// A sorted tree of field names. A node without children stands for everything below it.
 #[derive(Debug, Default)]
 pub struct Columns(Vec<(String, Columns)>);
 
@@ -43,7 +43,7 @@ impl Columns {
         if self.is_all() {
             return Some(self);
         }
-        self.0.iter().find(|(wanted, _)| wanted == name).map(|(_, below)| below)
+        self.0.binary_search_by_key(&name, |(wanted, _)| wanted).ok().map(|at| &self.0[at].1)
     }
 
     /// Removes what is not wanted.

@@ -1,9 +1,11 @@
 //! Writes objects field by field, straight into the response. A field that `columns` leaves out
-//! costs one comparison, and no row is ever built as a tree.
+//! costs only a look-up, and no row is ever built as a tree.
 
 use serde::Serialize;
 
 use super::{Columns, Json, write_value};
+
+const LONGEST_LIKELY_ROW: usize = 2048;
 
 pub struct Object<'a> {
     text: &'a mut Vec<u8>,
@@ -23,6 +25,15 @@ impl<'a> Object<'a> {
         self.field(name, |text, columns| match columns.is_all() {
             true => write_value(text, value),
             false => write_pruned(text, columns, value),
+        })
+    }
+
+    /// Most rates are zero, and need no formatting.
+    #[inline]
+    pub fn put_float(&mut self, name: &'static str, value: f64) -> &mut Self {
+        self.field(name, |text, _| match value == 0.0 {
+            true => text.extend_from_slice(b"0.0"),
+            false => write_value(text, value),
         })
     }
 
@@ -90,9 +101,14 @@ pub(super) fn write_array<T>(
     mut fill: impl FnMut(&mut Object, T),
 ) {
     text.push(b'[');
+    let (items, start) = (items.into_iter(), text.len());
+    let mut unsized_rows = items.size_hint().0;
     for item in items {
         Object::write(text, columns, |object| fill(object, item));
         text.push(b',');
+        // Rows are much alike, so the first tells enough to spare most of the regrowing.
+        let row_len = (text.len() - start).min(LONGEST_LIKELY_ROW);
+        text.reserve(std::mem::take(&mut unsized_rows) * row_len * 9 / 8);
     }
     close(text, b']');
 }

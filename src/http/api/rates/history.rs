@@ -108,6 +108,9 @@ impl<const N: usize> Series<'_, N> {
 
 /// To a tenth, as RabbitMQ shows it.
 pub fn per_second((start, first): (Millis, u64), (end, last): (Millis, u64)) -> f64 {
+    if first == last {
+        return 0.0;
+    }
     let millis = end.saturating_sub(start).max(1) as f64;
     ((last as f64 - first as f64) * 10_000.0 / millis).round() / 10.0
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::{
     connection::{ChannelReport, ConnectionReport, ExchangeCounters},
     metrics::Metrics,
-    queue::QueueReport,
+    queue::{QueueCounters, QueueReport},
 };
 
 pub struct Measure {
@@ -15,13 +15,13 @@ pub struct Measure {
 
 /// Declares the names, and the function that gives the values in the same order.
 macro_rules! measures {
-    ($names:ident, $read:ident($it:ident: $source:ty) { $($name:ident: $value:expr,)* }) => {
+    ($names:ident, $read:ident $parameters:tt { $($name:ident: $value:expr,)* }) => {
         pub const $names: &[Measure] = &[$(Measure {
             name: stringify!($name),
             details: concat!(stringify!($name), "_details"),
         }),*];
 
-        pub fn $read($it: &$source) -> [u64; $names.len()] {
+        pub fn $read $parameters -> [u64; $names.len()] {
             [$($value),*]
         }
     };
@@ -32,33 +32,43 @@ pub const LENGTHS: Range<usize> = 0..3;
 pub const TRAFFIC: Range<usize> = LENGTHS.end..QUEUE.len();
 pub const DELIVERIES: Range<usize> = TRAFFIC.start + 1..QUEUE.len();
 
-measures!(QUEUE, of_queue(it: QueueReport) {
-    messages: it.ready + it.counters.unacked(),
-    messages_ready: it.ready,
-    messages_unacknowledged: it.counters.unacked(),
-    publish: it.counters.published,
-    deliver: it.counters.delivered,
-    deliver_no_ack: it.counters.delivered_no_ack,
-    get: it.counters.got,
-    get_no_ack: it.counters.got_no_ack,
-    get_empty: it.counters.got_empty,
-    deliver_get: it.counters.delivered + it.counters.delivered_no_ack
-        + it.counters.got + it.counters.got_no_ack,
-    redeliver: it.counters.redelivered,
-    ack: it.counters.acked(),
+measures!(QUEUE, of_counts(ready: u64, it: &QueueCounters) {
+    messages: ready + it.unacked(),
+    messages_ready: ready,
+    messages_unacknowledged: it.unacked(),
+    publish: it.published,
+    deliver: it.delivered,
+    deliver_no_ack: it.delivered_no_ack,
+    get: it.got,
+    get_no_ack: it.got_no_ack,
+    get_empty: it.got_empty,
+    deliver_get: it.delivered + it.delivered_no_ack + it.got + it.got_no_ack,
+    redeliver: it.redelivered,
+    ack: it.acked(),
 });
 
-measures!(EXCHANGE, of_exchange(it: ExchangeCounters) {
+pub fn of_queue(report: &QueueReport) -> [u64; QUEUE.len()] {
+    of_counts(report.ready, &report.counters)
+}
+
+/// With the deleted ones, so only its [`TRAFFIC`] means anything.
+pub fn of_all_queues(shards: &[Metrics], live: &[QueueReport]) -> [u64; QUEUE.len()] {
+    let deleted = shards.iter().flat_map(|shard| &shard.of_deleted_queues);
+    let all = deleted.chain(live.iter().map(|it| &it.counters)).map(|it| of_counts(0, it));
+    all.fold([0; _], |total, values| std::array::from_fn(|at| total[at] + values[at]))
+}
+
+measures!(EXCHANGE, of_exchange(it: &ExchangeCounters) {
     publish_in: it.published,
     publish_out: it.routed,
 });
 
-measures!(CONNECTION, of_connection(it: ConnectionReport) {
+measures!(CONNECTION, of_connection(it: &ConnectionReport) {
     recv_oct: it.received_bytes,
     send_oct: it.sent_bytes,
 });
 
-measures!(CHANNEL, of_channel(it: ChannelReport) {
+measures!(CHANNEL, of_channel(it: &ChannelReport) {
     publish: it.counters.published,
     confirm: it.counters.confirmed,
     deliver_get: it.counters.delivered,
@@ -69,7 +79,7 @@ measures!(CHANNEL, of_channel(it: ChannelReport) {
 pub const PUBLISHES: Range<usize> = 0..4;
 pub const CHURN: Range<usize> = PUBLISHES.end..NODE.len();
 
-measures!(NODE, of_node(shards: [Metrics]) {
+measures!(NODE, of_node(shards: &[Metrics]) {
     publish: sum(shards, |it| it.messages.published),
     confirm: sum(shards, |it| it.messages.confirmed),
     return_unroutable: sum(shards, |it| it.messages.returned),

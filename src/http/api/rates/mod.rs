@@ -35,6 +35,7 @@ pub struct Rates {
 
 pub struct Histories {
     pub node: History<(), { NODE.len() }>,
+    pub all_queues: History<(), { QUEUE.len() }>,
     pub vhosts: History<VhostId, { QUEUE.len() }>,
     pub queues: History<QueueId, { QUEUE.len() }>,
     pub exchanges: History<ExchangeKey, { EXCHANGE.len() }>,
@@ -74,6 +75,7 @@ impl Default for Rates {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis;
         let histories = Histories {
             node: History::new(now),
+            all_queues: History::new(now),
             vhosts: History::new(now),
             queues: History::new(now),
             exchanges: History::new(now),
@@ -110,8 +112,8 @@ impl Rates {
     }
 
     async fn sample_messages(&self, admin: &Admin) {
-        let (metrics, exchanges) = (admin.metrics().await, admin.exchanges().await);
-        let (queues, now) = (admin.queues().await, self.now());
+        let (metrics, queues) = admin.metrics_and_queues().await;
+        let (exchanges, now) = (admin.exchanges().await, self.now());
         admin.read(|topology| {
             let mut all = self.histories();
             let vhosts = all.vhost_readings(topology, &queues);
@@ -119,6 +121,7 @@ impl Rates {
             all.queues.record(now, queues.iter().map(|it| (it.id, measures::of_queue(it))));
             all.exchanges
                 .record(now, exchanges.iter().map(|(id, it)| (*id, measures::of_exchange(it))));
+            all.all_queues.record(now, [((), measures::of_all_queues(&metrics, &queues))]);
             all.node.record(now, [((), measures::of_node(&metrics))]);
         });
     }

@@ -76,7 +76,7 @@ impl View {
         out.put(measures[index].name, series.iter().map(|it| it.current[index]).sum::<u64>());
         out.object(measures[index].details, |out| {
             let rate = series.iter().fold(0.0, |sum, it| sum + it.rate(index));
-            out.put("rate", rate.max(least_rate));
+            out.put_float("rate", rate.max(least_rate));
             if let Some(span) = span {
                 span.write(out, self.now, |time| {
                     series.iter().map(|it| Some(it.at(time)?[index])).sum()

@@ -47,7 +47,7 @@ impl Consumers {
     /// Good for the rows of this queue only.
     pub async fn of_queue(call: &Call, queue: &QueueReport) -> Self {
         let sole = [(queue.id, queue.sole_consumer)].into_iter().collect();
-        Self { connections: call.admin.connections(true).await, sole }
+        Self { connections: call.admin.connections_of(queue.id).await, sole }
     }
 
     pub fn rows<'a>(&'a self, topology: &'a Topology) -> impl Iterator<Item = Row<'a>> {

@@ -48,8 +48,10 @@ pub async fn start_app(call: Call) -> Result<StatusCode> {
     control(call, Control::StartApp).await
 }
 
-pub async fn shut_down(call: Call) -> Result<StatusCode> {
-    control(call, Control::Shutdown).await
+pub async fn shut_down(call: Call) -> StatusCode {
+    // The task gets this thread only after the answer is written, so the exit cannot cut it off.
+    tokio::spawn(control(call, Control::Shutdown));
+    StatusCode::NO_CONTENT
 }
 
 async fn control(call: Call, control: Control) -> Result<StatusCode> {
@@ -87,10 +89,19 @@ fn write(out: &mut Object, call: &Call) {
         .put("fd_total", fd_total);
 }
 
-/// RabbitMQ's other categories are parts of the Erlang runtime.
+/// Parts of the Erlang runtime, all of which rabbitmqadmin 2 insists on.
+const UNUSED_MEMORY_CATEGORIES: &str = "allocated_unused atom binary code connection_channels \
+    connection_other connection_readers connection_writers metadata_store metadata_store_ets \
+    metrics mgmt_db mnesia msg_index other_ets other_proc plugins queue_procs quorum_ets \
+    quorum_queue_procs reserved_unallocated stream_queue_coordinator_procs stream_queue_procs \
+    stream_queue_replica_reader_procs";
+
 fn write_memory(out: &mut Object, node: &Node) {
     let used = node.resources().memory_used;
     out.object("memory", |out| {
+        for category in UNUSED_MEMORY_CATEGORIES.split(' ') {
+            out.put(category, 0);
+        }
         out.put("strategy", "rss").put("other_system", used).object("total", |out| {
             out.put("rss", used).put("allocated", used).put("erlang", used);
         });

@@ -1,6 +1,6 @@
 //! The overview. Without the tag `monitoring`, its totals cover the caller's own vhosts.
 
-use super::{connections, global_parameters::cluster_name, prelude::*};
+use super::{connections, prelude::*};
 use crate::{
     connection::RABBITMQ_VERSION,
     http::api::rates::{View, measures},
@@ -9,10 +9,10 @@ use crate::{
 
 pub async fn show(call: Call) -> Result<Document> {
     let (admin, is_monitor) = (&call.admin, call.caller.is_monitor());
-    let metrics = if is_monitor { admin.metrics().await } else { Vec::new() };
-    let (mut connections, queues) = (admin.connections(false).await, admin.queues().await);
+    let (metrics, queues) = admin.metrics_and_queues().await;
+    let mut connections = admin.connections(false).await;
     connections.retain(|it| connections::is_visible(&call, &it.profile.user));
-    let view = View::of(&call)?;
+    let (view, cluster_name) = (View::of(&call)?, admin.cluster_name());
     admin.read(|topology| {
         let (scope, histories) = (call.scope(topology)?, call.rates.histories());
         let readings = histories.vhost_readings(topology, &queues);
@@ -20,6 +20,8 @@ pub async fn show(call: Call) -> Result<Document> {
             scope.keys().map(|id| histories.vhosts.series(id, view.now, readings[id])),
         );
         let node = [histories.node.series(&(), view.now, measures::of_node(&metrics))];
+        let traffic = measures::of_all_queues(&metrics, &queues);
+        let traffic = [histories.all_queues.series(&(), view.now, traffic)];
         let queues = queues.iter().filter(|report| {
             let queue = topology.queue(report.id).map(|it| &it.definition);
             queue.is_some_and(|it| !it.is_hidden && scope.contains_key(&it.vhost))
@@ -27,7 +29,7 @@ pub async fn show(call: Call) -> Result<Document> {
         let exchanges = topology.exchanges().filter(|it| scope.contains_key(&it.definition.vhost));
 
         Ok(json::object(&call.query.columns(), |out| {
-            write_facts(out.put("cluster_name", cluster_name(&call, topology)), &call);
+            write_facts(out.put("cluster_name", cluster_name), &call);
             out.object("object_totals", |out| {
                 out.put("connections", connections.len())
                     .put("channels", connections.iter().map(|it| it.channel_count).sum::<usize>())
@@ -39,9 +41,10 @@ pub async fn show(call: Call) -> Result<Document> {
             out.object("message_stats", |out| {
                 if is_monitor {
                     view.counters(out, measures::NODE, measures::PUBLISHES, &node);
+                    view.counters(out, measures::QUEUE, measures::DELIVERIES, &traffic);
+                } else {
+                    view.counters(out, measures::QUEUE, measures::TRAFFIC, &vhosts);
                 }
-                let part = if is_monitor { measures::DELIVERIES } else { measures::TRAFFIC };
-                view.counters(out, measures::QUEUE, part, &vhosts);
             });
             if is_monitor {
                 out.object("churn_rates", |out| {

@@ -66,13 +66,9 @@ pub async fn list(call: Call) -> Result<Document> {
 pub async fn show(call: Call) -> Result<Document> {
     let id = call.admin.read(|topology| find(&call, topology).map(|queue| queue.id))?;
     let report = call.admin.queue(id).await.ok_or_else(Error::not_found)?;
-    let columns = call.query.columns();
-    let is_wanted = |name| columns.get(name).is_some();
     let consumers = match report.consumers {
-        1.. if CONSUMER_FIELDS.into_iter().any(is_wanted) => {
-            Consumers::of_queue(&call, &report).await
-        }
-        _ => Consumers::default(),
+        0 => Consumers::default(),
+        _ => Consumers::of_queue(&call, &report).await,
     };
     let view = View::of(&call)?;
     call.admin.read(|topology| {
@@ -83,17 +79,12 @@ pub async fn show(call: Call) -> Result<Document> {
                 consumers.rows(topology).filter(|it| it.report.queue == id).collect();
             let sole = rows.iter().find(|it| it.is_sole).map(|it| Json(&*it.report.tag));
             let is_single = row.queue.settings.has_single_consumer;
-            let [details, exclusive, single] = CONSUMER_FIELDS;
-            out.put(exclusive, sole.as_ref().filter(|_| !is_single))
-                .put(single, sole.as_ref().filter(|_| is_single))
-                .array(details, &rows, |out, consumer| consumer.write(out, &call));
+            out.put("exclusive_consumer_tag", sole.as_ref().filter(|_| !is_single))
+                .put("single_active_consumer_tag", sole.as_ref().filter(|_| is_single))
+                .array("consumer_details", &rows, |out, consumer| consumer.write(out, &call));
         })
     })
 }
-
-/// Those that take a look at every connection.
-const CONSUMER_FIELDS: [&str; 3] =
-    ["consumer_details", "exclusive_consumer_tag", "single_active_consumer_tag"];
 
 pub async fn put(call: Call) -> Result<StatusCode> {
     let (form, (_, name)) = (call.form::<Form>()?, call.path.queue());
