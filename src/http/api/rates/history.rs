@@ -72,8 +72,8 @@ impl<K: Hash + Eq, const N: usize> History<K, N> {
     /// Joins an object's past to what its counters say now.
     pub fn series(&self, key: &K, now: Millis, current: [u64; N]) -> Series<'_, N> {
         // The earlier round makes the window at least one interval long.
-        let (track, since) = (self.tracks.get(key), self.rounds[0]);
-        let mut series = Series { track, now, current, since, baseline: [0; N] };
+        let (track, [since, last_round]) = (self.tracks.get(key), self.rounds);
+        let mut series = Series { track, now, last_round, current, since, baseline: [0; N] };
         series.baseline = series.at(since).unwrap_or(current);
         series
     }
@@ -81,7 +81,8 @@ impl<K: Hash + Eq, const N: usize> History<K, N> {
 
 pub struct Series<'a, const N: usize> {
     track: Option<&'a Track<N>>,
-    pub now: Millis,
+    now: Millis,
+    pub last_round: Millis,
     pub current: [u64; N],
     since: Millis,
     baseline: [u64; N],

@@ -78,7 +78,8 @@ impl View {
             let rate = series.iter().fold(0.0, |sum, it| sum + it.rate(index));
             out.put_float("rate", rate.max(least_rate));
             if let Some(span) = span {
-                span.write(out, self.now, |time| {
+                let last_round = series.first().map_or(self.now, |it| it.last_round);
+                span.write(out, self.now, last_round, |time| {
                     series.iter().map(|it| Some(it.at(time)?[index])).sum()
                 });
             }
@@ -99,9 +100,17 @@ impl Span {
         Ok(Some(Self { step: Millis::from(step) * 1000, steps }))
     }
 
-    /// The newest first, and as far back as is known.
-    fn write(self, out: &mut Object, now: Millis, value_at: impl Fn(Millis) -> Option<u64>) {
-        let times = (0..=self.steps).map_while(|count| now.checked_sub(count * self.step));
+    /// The newest first, and as far back as is known. The steps start at the last reading, since
+    /// a time between two readings would show the older one, and make the last step a spike.
+    fn write(
+        self,
+        out: &mut Object,
+        now: Millis,
+        last_round: Millis,
+        value_at: impl Fn(Millis) -> Option<u64>,
+    ) {
+        let earlier = (0..self.steps).map_while(|count| last_round.checked_sub(count * self.step));
+        let times = [now].into_iter().chain(earlier);
         let samples: Vec<_> = times.map_while(|time| Some((time, value_at(time)?))).collect();
         let (Some(&newest), Some(&oldest)) = (samples.first(), samples.last()) else { return };
         let total: f64 = samples.iter().map(|&(_, value)| value as f64).sum();
