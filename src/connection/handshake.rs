@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Broker, Credential, Origin, limits::FRAME_MIN, link::Cx};
+use super::{Broker, Credential, Mechanisms, Origin, limits::FRAME_MIN, link::Cx};
 use crate::wire::{LongStr, Method, ReplyCode, Result, Table, TableBuf, Text, Value};
 
 /// The RabbitMQ release whose behaviour we follow. Clients parse this and choose features by it.
@@ -46,14 +46,12 @@ pub(super) fn greet(cx: &mut Cx<impl Broker>) -> Step {
         ("platform", "Rust".into()),
         ("cluster_name", cx.env.broker.tunables().cluster_name.as_str().into()),
     ]);
+    let mechanisms = offered_mechanisms(cx).collect::<Vec<_>>().join(" ");
     let start = Method::ConnectionStart {
         version_major: 0,
         version_minor: 9,
         server_properties: properties.as_table(),
-        mechanisms: LongStr(match certified_login(&cx.link.profile.origin) {
-            Some(_) => b"PLAIN AMQPLAIN EXTERNAL",
-            None => b"PLAIN AMQPLAIN",
-        }),
+        mechanisms: LongStr(mechanisms.as_bytes()),
         locales: LongStr(b"en_US"),
     };
     cx.link.output.method(0, &start);
@@ -102,6 +100,10 @@ fn log_in(
         matches!(properties.get("capabilities"),
             Some(Value::Table(all)) if all.get(capability) == Some(Value::Bool(true)))
     };
+    if !offered_mechanisms(cx).any(|name| name.as_bytes() == mechanism) {
+        let reason = format_args!("unknown authentication mechanism '{}'", Text(mechanism));
+        return Err(ReplyCode::CommandInvalid.because(reason));
+    }
     let profile = Arc::make_mut(&mut cx.link.profile);
     let (user, credential) = match certified_login(&profile.origin) {
         Some(user) if mechanism == b"EXTERNAL" => (user.as_bytes(), Credential::Certificate),
@@ -134,6 +136,14 @@ fn log_in(
     Ok(Progress::Next(Step::TuneOk))
 }
 
+fn offered_mechanisms(cx: &Cx<impl Broker>) -> impl Iterator<Item = &'static str> {
+    let mut offered = cx.env.broker.tunables().mechanisms;
+    if certified_login(&cx.link.profile.origin).is_none() {
+        offered.remove(Mechanisms::EXTERNAL);
+    }
+    offered.iter_names().map(|(name, _)| name)
+}
+
 fn certified_login(origin: &Origin) -> Option<&str> {
     origin.tls.as_ref()?.login.as_deref()
 }
@@ -153,10 +163,7 @@ fn credentials<'a>(mechanism: &[u8], response: &'a [u8]) -> Result<(&'a [u8], &'
             Ok((Some(Value::Str(user)), Some(Value::Str(password)))) => Some((user, password)),
             _ => None,
         },
-        _ => {
-            let reason = format_args!("unknown authentication mechanism '{}'", Text(mechanism));
-            return Err(ReplyCode::CommandInvalid.because(reason));
-        }
+        _ => None,
     };
     found.ok_or_else(|| {
         ReplyCode::SyntaxError.because(format_args!("malformed {} response", Text(mechanism)))

@@ -54,6 +54,18 @@ pub struct Tunables {
     /// For a vhost that names none.
     pub default_queue_kind: Kind,
     pub cluster_name: String,
+    pub mechanisms: Mechanisms,
+    pub handshake_timeout: Nanos,
+}
+
+bitflags::bitflags! {
+    /// The ways to log in, by their SASL names.
+    #[derive(Clone, Copy, Debug)]
+    pub struct Mechanisms: u8 {
+        const PLAIN = 1;
+        const AMQPLAIN = 1 << 1;
+        const EXTERNAL = 1 << 2;
+    }
 }
 
 impl Default for Tunables {
@@ -67,6 +79,8 @@ impl Default for Tunables {
             loopback_users: vec!["guest".into()],
             default_queue_kind: Kind::Classic,
             cluster_name: "leveret".into(),
+            mechanisms: Mechanisms::all(),
+            handshake_timeout: HANDSHAKE_TIMEOUT,
         }
     }
 }

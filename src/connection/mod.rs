@@ -41,8 +41,8 @@ use heartbeat::{Heartbeat, Verdict};
 pub use inspect::{
     ChannelCounters, ChannelReport, ConnectionReport, ConsumerReport, Flow, Origin, Profile, Tls,
 };
-pub use limits::Tunables;
-use limits::{CLOSE_TIMEOUT, HANDSHAKE_TIMEOUT, REFILL_BELOW_BYTES};
+use limits::{CLOSE_TIMEOUT, REFILL_BELOW_BYTES};
+pub use limits::{Mechanisms, Tunables};
 use link::{Cx, During, Farewell, Fault, Link};
 pub use output::Output;
 pub use pattern::Pattern;
@@ -80,7 +80,7 @@ enum Phase {
 }
 
 impl Connection {
-    pub fn new(id: ConnectionId, origin: Origin, now: Nanos) -> Self {
+    pub fn new(id: ConnectionId, origin: Origin, tunables: &Tunables, now: Nanos) -> Self {
         Self {
             phase: Phase::AwaitingHeader,
             link: Link::new(Client::unknown(id), Profile::new(origin, now)),
@@ -89,7 +89,7 @@ impl Connection {
             channels: Channels::default(),
             heartbeat: None,
             is_blocked: false,
-            timeout_at: now + HANDSHAKE_TIMEOUT,
+            timeout_at: now + tunables.handshake_timeout,
         }
     }
 

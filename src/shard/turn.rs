@@ -96,7 +96,8 @@ impl<S: Socket> Shard<S> {
         self.generation = self.generation.wrapping_add(1);
         let key = self.peers.vacant_key();
         let id = ConnectionId { shard: self.id, slot: key as u32, generation: self.generation };
-        self.peers.insert(Peer::new(socket, Connection::new(id, origin, now)));
+        let connection = Connection::new(id, origin, &self.env.broker.tunables, now);
+        self.peers.insert(Peer::new(socket, connection));
         self.note(key, Readiness::default());
         (key, &mut self.touch(key).0.socket)
     }
