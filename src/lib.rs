@@ -1,10 +1,11 @@
 //! Leveret, a shard-per-core AMQP 0-9-1 broker. `docs/architecture.md` is the map.
 //!
 //! Each module imports only from those before it here: [`wire`], [`routing`], [`queue`],
-//! [`connection`], [`topology`], [`store`], [`metrics`], [`shard`], [`admin`], [`http`],
-//! [`server`].
+//! [`connection`], [`topology`], [`store`], [`metrics`], [`shard`], [`admin`], [`tls`],
+//! [`http`], [`config`], [`server`].
 
 pub mod admin;
+pub mod config;
 pub mod connection;
 pub mod http;
 pub mod metrics;
@@ -13,5 +14,6 @@ pub mod routing;
 pub mod server;
 pub mod shard;
 pub mod store;
+pub mod tls;
 pub mod topology;
 pub mod wire;

@@ -2,11 +2,12 @@
 
 pub mod api;
 mod scrape;
+mod secure;
 mod serve;
 
 use std::net::SocketAddr;
 
-pub use serve::spawn;
+pub use serve::{Endpoint, spawn};
 
 /// The Unix socket in the data folder.
 pub const SOCKET_NAME: &str = "ctl.sock";

@@ -9,17 +9,21 @@ use std::{
 
 use crate::{
     admin::{MemoryLimit, Resources},
+    config::Watermarks,
     connection::Alarm,
     shard::Handle,
     store::Folder,
 };
 
-/// The default memory limit, in percent of what the process may use.
-const MEMORY_PERCENT: u64 = 60;
+/// The default memory limit, as a share of what the process may use.
+const MEMORY_SHARE: f64 = 0.6;
+const DISK_FREE_BYTES: u64 = 50_000_000;
 
 pub(super) struct Alarms {
     /// Kept open, so that the watch goes on when no file can be opened.
     memory_usage: fs::File,
+    /// What the shares are of, if not [`usable_memory`].
+    total_memory: Option<u64>,
     memory_limit: u64,
     folder: Arc<Folder>,
     disk_free_limit: u64,
@@ -28,15 +32,17 @@ pub(super) struct Alarms {
 }
 
 impl Alarms {
-    pub fn new(
-        memory_limit: Option<u64>,
-        folder: Arc<Folder>,
-        disk_free_limit: u64,
-    ) -> io::Result<Self> {
-        let memory_limit = memory_limit.unwrap_or_else(|| usable_memory() / 100 * MEMORY_PERCENT);
+    pub fn new(marks: Watermarks, folder: Arc<Folder>) -> io::Result<Self> {
+        let total_memory = marks.total_memory_bytes;
+        let part = |share| part_of(total_memory, share);
+        let memory_limit =
+            marks.memory_bytes.unwrap_or(part(marks.memory_share.unwrap_or(MEMORY_SHARE)));
+        let disk_free_limit =
+            marks.disk_free_bytes.or(marks.disk_free_share.map(part)).unwrap_or(DISK_FREE_BYTES);
         let memory_usage = fs::File::open("/proc/self/statm")?;
         Ok(Self {
             memory_usage,
+            total_memory,
             memory_limit,
             folder,
             disk_free_limit,
@@ -47,7 +53,7 @@ impl Alarms {
 
     pub fn set_memory_limit(&mut self, limit: MemoryLimit) {
         self.memory_limit = match limit {
-            MemoryLimit::Relative(share) => (usable_memory() as f64 * share) as u64,
+            MemoryLimit::Relative(share) => part_of(self.total_memory, share),
             MemoryLimit::Absolute(bytes) => bytes,
         };
     }
@@ -88,6 +94,10 @@ impl Alarms {
         let pages: u64 = str::from_utf8(&text[..len]).ok()?.split(' ').nth(1)?.parse().ok()?;
         Some(pages * rustix::param::page_size() as u64)
     }
+}
+
+fn part_of(total_memory: Option<u64>, share: f64) -> u64 {
+    (total_memory.unwrap_or_else(usable_memory) as f64 * share) as u64
 }
 
 fn usable_memory() -> u64 {

@@ -2,7 +2,7 @@
 
 use std::{
     fs, io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener},
     os::{
         fd::AsRawFd,
         unix::{fs::PermissionsExt, net::UnixListener},
@@ -13,32 +13,56 @@ use std::{
 use anyhow::{Context, Result};
 use socket2::{Domain, Socket, Type};
 
-use crate::http::SOCKET_NAME;
+use crate::{
+    config::{Address, Service, SocketOptions},
+    http::{Endpoint, SOCKET_NAME},
+    tls,
+};
 
-/// The kernel lowers this to its own limit.
-const BACKLOG: i32 = 65_535;
+/// Opens a protocol's listeners, the plain ones first.
+pub(super) fn all(
+    service: &Service,
+    tls: &Option<tls::Acceptor>,
+    options: SocketOptions,
+    purpose: &str,
+) -> Result<Vec<Endpoint>> {
+    let open = |(&Address { ip, port }, tls): (_, &Option<_>)| {
+        let (listener, address) =
+            on((ip.unwrap_or_else(everywhere), port).into(), options, purpose)?;
+        Ok(Endpoint { listener, address, tls: tls.clone() })
+    };
+    let plain = service.plain.iter().map(|address| (address, &None));
+    plain.chain(service.secure.iter().map(|address| (address, tls))).map(open).collect()
+}
 
 /// Every interface: IPv6 and IPv4 together or, on a host without IPv6, IPv4.
-pub(super) fn everywhere(port: u16) -> SocketAddr {
+fn everywhere() -> IpAddr {
     match Socket::new(Domain::IPV6, Type::STREAM, None) {
-        Ok(_) => (Ipv6Addr::UNSPECIFIED, port).into(),
-        Err(_) => (Ipv4Addr::UNSPECIFIED, port).into(),
+        Ok(_) => Ipv6Addr::UNSPECIFIED.into(),
+        Err(_) => Ipv4Addr::UNSPECIFIED.into(),
     }
 }
 
 /// Returns the listener with its address, which names the port even if 0 was asked for.
-pub(super) fn on(address: SocketAddr, purpose: &str) -> Result<(TcpListener, SocketAddr)> {
+pub(super) fn on(
+    address: SocketAddr,
+    options: SocketOptions,
+    purpose: &str,
+) -> Result<(TcpListener, SocketAddr)> {
     let open = || -> io::Result<_> {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         if address.is_ipv6() {
             socket.set_only_v6(false)?;
         }
         socket.set_reuse_address(true)?;
-        // Accepted sockets inherit this. Shards batch their writes themselves.
-        socket.set_tcp_nodelay(true)?;
         socket.set_nonblocking(true)?;
+        // Accepted sockets inherit these.
+        socket.set_tcp_nodelay(options.no_delay)?;
+        socket.set_keepalive(options.keep_alive)?;
+        options.send_buffer_bytes.map_or(Ok(()), |size| socket.set_send_buffer_size(size))?;
+        options.receive_buffer_bytes.map_or(Ok(()), |size| socket.set_recv_buffer_size(size))?;
         socket.bind(&address.into())?;
-        socket.listen(BACKLOG)?;
+        socket.listen(options.backlog)?;
         let listener = TcpListener::from(socket);
         listener.local_addr().map(|bound| (listener, bound))
     };

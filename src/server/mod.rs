@@ -1,17 +1,24 @@
 //! The `leveret` program: starts the listeners and the shards, and stops them on a signal.
 
-mod acceptor;
 mod alarms;
+mod announce;
+mod certificates;
+mod entrance;
 mod listen;
+mod lobby;
+mod log;
 mod options;
+mod placement;
+mod proxy;
 mod storage;
+mod supervisor;
 
 use std::{
+    env,
     io::{self, Write},
     iter,
     path::Path,
     sync::Arc,
-    thread,
     time::{Duration, SystemTime},
 };
 
@@ -20,19 +27,20 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, unbounded};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
-    admin::{Admin, Listener, Node},
-    connection::{MAX_SHARDS, Tunables},
+    admin::{Admin, Node},
+    config::{Config, SocketOptions},
     http,
     shard::{EventLoops, Handle},
-    topology::{DEFAULT_VHOST, records::first_records},
 };
-use acceptor::Acceptor;
 use alarms::Alarms;
+use certificates::Certificates;
+use entrance::Entrance;
+use options::Command;
 pub use options::Options;
+use placement::Placement;
 use storage::Storage;
+use supervisor::Supervisor;
 
-const AMQP_PORT: u16 = 5672;
-const HTTP_PORT: u16 = 15672;
 /// How long a stop waits for connections to give back what they hold, for the disk, and for
 /// clients to answer the close.
 const END_TIMEOUT: Duration = Duration::from_secs(10);
@@ -41,73 +49,84 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 const STOP_REASON: &str = "broker forced connection closure with reason 'shutdown'";
 
 pub fn run(options: &Options) -> Result<()> {
-    let data_dir = (options.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("leveret"))))
-        .context("the user has no home folder; give --data-dir")?;
     match options.command {
-        None => serve(options, &data_dir),
-        Some(options::Command::Salvage) => storage::salvage(&data_dir)
-            .with_context(|| format!("cannot salvage {}", data_dir.display())),
+        None => serve(options.config()?, &options.data_dir()?),
+        Some(Command::CheckConfig) => check(options.config()?),
+        Some(Command::Salvage) => {
+            let (data_dir, _log) = (options.data_dir()?, log::start(Default::default()));
+            storage::salvage(&data_dir)
+                .with_context(|| format!("cannot salvage {}", data_dir.display()))
+        }
     }
 }
 
-/// Returns once the broker has been told to stop, and has done so.
-fn serve(options: &Options, data_dir: &Path) -> Result<()> {
-    raise_file_limit();
-    let (amqp, amqp_address) =
-        listen::on(options.amqp_listen.unwrap_or_else(|| listen::everywhere(AMQP_PORT)), "AMQP")?;
-    let (management, http_address) =
-        listen::on(options.http_listen.unwrap_or_else(|| listen::everywhere(HTTP_PORT)), "HTTP")?;
-    let (metrics, metrics_address) = listen::on(options.metrics_listen, "metrics")?;
-    let (acceptor, controls) = Acceptor::new(amqp).context("cannot watch the AMQP port")?;
+fn check(mut config: Config) -> Result<()> {
+    Certificates::load(&config)?;
+    Placement::of(&config)?;
+    config.warnings.push("the configuration is usable".into());
+    writeln!(io::stdout(), "{}", config.warnings.join("\n")).context("cannot print the outcome")
+}
 
-    // This counts the affinity mask and the cgroup's quota.
-    let usable_cpus = thread::available_parallelism().map_or(1, usize::from);
-    let shard_count = options.shards.unwrap_or(usable_cpus.min(MAX_SHARDS));
-    // With fewer shards than cores, as under a quota, every broker on a host would pick the same.
-    let cores = core_affinity::get_core_ids().filter(|cores| shard_count >= cores.len());
-    let loops = EventLoops::new(shard_count).context("cannot start the shards")?;
+/// Returns once the broker has been told to stop, and has done so.
+fn serve(config: Config, data_dir: &Path) -> Result<()> {
+    let (certificates, placement) = (Certificates::load(&config)?, Placement::of(&config)?);
+    let _log = log::start(config.log);
+    config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    raise_file_limit();
+
+    let usual = SocketOptions::default();
+    let amqp = listen::all(&config.amqp, &certificates.amqp, config.socket_options, "AMQP")?;
+    let management = listen::all(&config.http, &certificates.http, usual, "HTTP")?;
+    let metrics = listen::all(&config.metrics, &certificates.metrics, usual, "metrics")?;
+    let listeners = announce::listeners([&amqp, &management, &metrics]);
+    certificates.keep_reloading().context("cannot watch the certificates")?;
+    let (supervisor, controls) = (Entrance::new(amqp, &config, placement.shard_count))
+        .and_then(Supervisor::new)
+        .context("cannot watch the AMQP ports")?;
+
+    let loops = EventLoops::new(placement.shard_count).context("cannot start the shards")?;
     let Storage { folder, opened, finished } =
-        storage::start(data_dir, &loops.doorbells, &first_records(DEFAULT_VHOST, "guest", "guest"))
+        storage::start(data_dir, &loops.doorbells, &config.seed.records())
             .with_context(|| format!("cannot open the data folder {}", data_dir.display()))?;
-    let tunables = Tunables::default();
     let (shards, replica) = loops
-        .spawn(opened, &tunables, &cores.unwrap_or_default())
+        .spawn(opened, &config.tunables, config.pace, &placement.cores)
         .context("cannot start the shards")?;
     let shards = Arc::<[Handle]>::from(shards);
-    let memory_limit = options.memory_limit.map(|size| size.as_u64());
-    let mut alarms = Alarms::new(memory_limit, folder, options.disk_free_limit.as_u64())
-        .context("cannot watch the memory")?;
+    let mut alarms = Alarms::new(config.watermarks, folder).context("cannot watch the memory")?;
     // Recovery has read whole files.
     mimalloc::collect(true);
     alarms.check(&shards, false);
-    let listeners =
-        [("amqp", amqp_address), ("http", http_address), ("http/prometheus", metrics_address)];
+
     let node = Node {
-        name: format!("leveret@{}", rustix::system::uname().nodename().to_string_lossy()),
-        cluster_name: tunables.cluster_name.clone(),
+        name: node_name(),
+        cluster_name: config.tunables.cluster_name.clone(),
         started: SystemTime::now(),
         data_dir: data_dir.into(),
-        listeners: listeners.map(|(protocol, address)| Listener { protocol, address }).into(),
+        listeners,
         resources: alarms.resources.clone(),
         controls,
     };
-    let admin = Arc::new(Admin::new(replica, shards.clone(), tunables, node));
+    let admin = Arc::new(Admin::new(replica, shards.clone(), config.tunables, node));
     let local = listen::in_folder(data_dir).context("cannot listen in the data folder")?;
-    http::spawn(management, local, metrics, admin).context("cannot serve HTTP")?;
+    http::spawn(management, local, metrics, config.http_headers, admin.clone())
+        .context("cannot serve HTTP")?;
 
-    // A broker whose output nobody reads still serves.
-    let _ = writeln!(
-        io::stdout(),
-        "Leveret {}\namqp     {amqp_address}\nhttp     {http_address}\nmetrics  {metrics_address}\n\
-         data     {}\nshards   {shard_count}\nready",
-        env!("CARGO_PKG_VERSION"),
-        data_dir.display(),
-    );
-    acceptor.run(&shards, alarms);
+    announce::ready(&admin.node, shards.len());
+    supervisor.run(&shards, alarms);
+    announce::stopping();
     let stopped = stop(&shards, &finished);
     // One that is left behind does no harm.
     drop(std::fs::remove_file(data_dir.join(http::SOCKET_NAME)));
     stopped
+}
+
+fn node_name() -> String {
+    let name = env::var("RABBITMQ_NODENAME").ok().filter(|name| !name.is_empty());
+    let name = name.unwrap_or_else(|| "leveret".into());
+    if name.contains('@') {
+        return name;
+    }
+    format!("{name}@{}", rustix::system::uname().nodename().to_string_lossy())
 }
 
 fn stop(shards: &[Handle], store_finished: &Receiver<()>) -> Result<()> {

@@ -2,10 +2,11 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
+use anyhow::{Context, Result};
 use bytesize::ByteSize;
 use clap::{Parser, Subcommand, builder::RangedU64ValueParser};
 
-use crate::connection::MAX_SHARDS;
+use crate::{config::Config, connection::MAX_SHARDS};
 
 /// A shard-per-core AMQP 0-9-1 broker that RabbitMQ's clients use unchanged.
 #[derive(Debug, Parser)]
@@ -13,6 +14,10 @@ use crate::connection::MAX_SHARDS;
 pub struct Options {
     #[command(subcommand)]
     pub command: Option<Command>,
+
+    /// A file in the syntax of rabbitmq.conf. Flags beat it
+    #[arg(long, value_name = "FILE", env = "RABBITMQ_CONFIG_FILE", global = true)]
+    pub config: Option<PathBuf>,
 
     /// The data folder [default: `leveret` in the user's XDG data folder]
     #[arg(long, value_name = "DIR", env = "LEVERET_DATA_DIR", global = true)]
@@ -26,9 +31,9 @@ pub struct Options {
     #[arg(long, value_name = "ADDR:PORT")]
     pub http_listen: Option<SocketAddr>,
 
-    /// Where to serve /metrics
-    #[arg(long, value_name = "ADDR:PORT", default_value = "127.0.0.1:15692")]
-    pub metrics_listen: SocketAddr,
+    /// Where to serve /metrics [default: 127.0.0.1:15692]
+    #[arg(long, value_name = "ADDR:PORT")]
+    pub metrics_listen: Option<SocketAddr>,
 
     /// How many shards to run [default: one per CPU that the process may use]
     #[arg(long, value_name = "N")]
@@ -39,13 +44,41 @@ pub struct Options {
     #[arg(long, value_name = "SIZE")]
     pub memory_limit: Option<ByteSize>,
 
-    /// Block publishers while the data folder's disk has less than this free
-    #[arg(long, value_name = "SIZE", default_value = "50MB")]
-    pub disk_free_limit: ByteSize,
+    /// Block publishers while the data folder's disk has less than this free [default: 50MB]
+    #[arg(long, value_name = "SIZE")]
+    pub disk_free_limit: Option<ByteSize>,
+}
+
+impl Options {
+    pub(super) fn data_dir(&self) -> Result<PathBuf> {
+        (self.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("leveret"))))
+            .context("the user has no home folder; give --data-dir")
+    }
+
+    /// The configuration, with the flags laid over it.
+    pub(super) fn config(&self) -> Result<Config> {
+        let mut config = Config::load(self.config.as_deref())?;
+        for (flag, service) in [
+            (self.amqp_listen, &mut config.amqp),
+            (self.http_listen, &mut config.http),
+            (self.metrics_listen, &mut config.metrics),
+        ] {
+            if let Some(address) = flag {
+                service.plain = vec![address.into()];
+            }
+        }
+        config.shards = self.shards.or(config.shards);
+        let (marks, bytes) = (&mut config.watermarks, |size: ByteSize| size.as_u64());
+        marks.memory_bytes = self.memory_limit.map(bytes).or(marks.memory_bytes);
+        marks.disk_free_bytes = self.disk_free_limit.map(bytes).or(marks.disk_free_bytes);
+        Ok(config)
+    }
 }
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
+    /// Reads the configuration and the certificates as a start would, and starts nothing
+    CheckConfig,
     /// Verifies a stopped broker's data folder, and keeps every intact record of a damaged one
     Salvage,
 }

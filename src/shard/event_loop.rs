@@ -13,7 +13,7 @@ use mio::{Events, Interest, Poll, Token, Waker};
 
 use super::{Doorbell, Handle, LiveShard, Readiness, Shard, handle::Order};
 use crate::{
-    connection::Tunables,
+    connection::{Tunables, limits::READ_BUFFER_BYTES},
     queue::{MILLISECOND, Nanos},
     store::Opened,
     topology::Replica,
@@ -25,6 +25,21 @@ const EVENTS_PER_TURN: usize = 1024;
 const RELEASE_AFTER: Nanos = 500 * MILLISECOND;
 /// Before a stop closes the connections, it reads what they have sent, for at most this long.
 const LAST_READS: Nanos = 200 * MILLISECOND;
+
+/// How a shard trades latency against throughput and CPU time.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    /// The most that it reads from one socket in one turn.
+    pub read_bytes: usize,
+    /// For how long after its last work it looks for more without sleeping.
+    pub busy_poll: Nanos,
+}
+
+impl Default for Pace {
+    fn default() -> Self {
+        Self { read_bytes: READ_BUFFER_BYTES, busy_poll: 0 }
+    }
+}
 
 /// The loops of all shards, before they run.
 pub struct EventLoops {
@@ -52,12 +67,14 @@ impl EventLoops {
         self,
         store: Opened,
         tunables: &Tunables,
+        pace: Pace,
         cores: &[CoreId],
     ) -> io::Result<(Vec<Handle>, Replica)> {
         let (clock, shards) = (Clock::start(), Shard::set_of(&self.doorbells, store));
         let replica = shards[0].replica();
         for (id, (mut shard, (poll, inbox))) in shards.into_iter().zip(self.polls).enumerate() {
             shard.tune(tunables.clone());
+            shard.read_bytes = pace.read_bytes;
             let (core, doorbell) =
                 (cores.iter().cycle().nth(id).copied(), self.doorbells[id].clone());
             let event_loop = EventLoop {
@@ -66,6 +83,8 @@ impl EventLoops {
                 inbox,
                 doorbell,
                 clock,
+                busy_poll: pace.busy_poll,
+                spin_until: None,
                 release_at: None,
                 stop: None,
                 forwarding: None,
@@ -106,6 +125,8 @@ struct EventLoop {
     inbox: Receiver<Order>,
     doorbell: Arc<Doorbell>,
     clock: Clock,
+    busy_poll: Nanos,
+    spin_until: Option<Nanos>,
     /// `None` if memory has been released since the last work.
     release_at: Option<Nanos>,
     stop: Option<Stop>,
@@ -144,6 +165,7 @@ impl EventLoop {
             let now = self.shard.turn(&clock);
             if has_work {
                 self.release_at = Some(now + RELEASE_AFTER);
+                self.spin_until = (self.busy_poll > 0).then_some(now + self.busy_poll);
             } else if self.release_at.take_if(|due| *due <= now).is_some() {
                 self.release_memory();
             } else {
@@ -158,6 +180,11 @@ impl EventLoop {
     }
 
     fn wait(&mut self, events: &mut Events, clock: &impl Fn() -> Nanos) -> io::Result<()> {
+        if let Some(until) = self.spin_until.filter(|_| self.stop.is_none())
+            && self.spin(until, events, clock)?
+        {
+            return Ok(());
+        }
         let mut poll = |may_block: bool| {
             let until_timer = |due: Nanos| Duration::from_nanos(due.saturating_sub(clock()));
             let timeout = if may_block {
@@ -173,6 +200,24 @@ impl EventLoop {
         self.doorbell.wait(|| self.shard.has_work(), poll)
     }
 
+    /// Polls until there is something to do or `until` has come, and says whether there is. The
+    /// shard counts as awake meanwhile, so other shards make no system call to reach it.
+    fn spin(
+        &mut self,
+        until: Nanos,
+        events: &mut Events,
+        clock: &impl Fn() -> Nanos,
+    ) -> io::Result<bool> {
+        let until = self.shard.next_timer().map_or(until, |due| due.min(until));
+        while clock() < until {
+            self.poll.poll(events, Some(Duration::ZERO))?;
+            if !events.is_empty() || self.shard.has_work() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     fn take_orders(&mut self, clock: &impl Fn() -> Nanos) {
         while let Ok(order) = self.inbox.try_recv() {
             let now = clock();
@@ -180,7 +225,8 @@ impl EventLoop {
             match order {
                 Order::Adopt(socket, origin) => {
                     let address = origin.peer;
-                    let (key, socket) = self.shard.adopt(socket, origin, now);
+                    let (key, stream) = self.shard.adopt(socket, origin, now);
+                    let socket = stream.socket();
                     let interest = Interest::READABLE | Interest::WRITABLE;
                     // An unwatched connection ends when its handshake times out.
                     if let Err(error) = self.poll.registry().register(socket, Token(key), interest)

@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use crossbeam_channel::Sender;
-use mio::{Waker, net::TcpStream};
+use mio::Waker;
 
-use super::Shard;
+use super::{Shard, Stream};
 use crate::connection::{Alarm, Origin};
 
 /// A shard on real sockets.
-pub type LiveShard = Shard<TcpStream>;
+pub type LiveShard = Shard<Stream>;
 
 pub(super) enum Order {
-    Adopt(TcpStream, Origin),
+    Adopt(Stream, Origin),
     Run(Box<dyn FnOnce(&mut LiveShard) + Send>),
     ReleaseMemory,
     CloseAll { reason: &'static str, ended: Sender<()>, gone: Sender<()> },
@@ -26,7 +26,7 @@ pub struct Handle {
 }
 
 impl Handle {
-    pub fn adopt(&self, socket: TcpStream, origin: Origin) {
+    pub fn adopt(&self, socket: Stream, origin: Origin) {
         self.send(Order::Adopt(socket, origin));
     }
 

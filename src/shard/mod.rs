@@ -15,6 +15,8 @@ mod peer;
 mod queues;
 mod rings;
 mod socket;
+mod stream;
+mod tls;
 mod turn;
 
 // The doorbell takes its atomics from here, so that a model checker can supply its own.
@@ -22,7 +24,9 @@ use std::sync::atomic;
 
 pub use desk::Desk;
 pub use doorbell::Doorbell;
-pub use event_loop::EventLoops;
+pub use event_loop::{EventLoops, Pace};
 pub use handle::{Handle, LiveShard};
 pub use socket::Socket;
+pub use stream::Stream;
+pub use tls::TlsStream;
 pub use turn::{Readiness, Shard};

@@ -75,15 +75,24 @@ impl<S: Socket> Peer<S> {
         self.output == OutputState::Closed && self.connection.is_blocked()
     }
 
-    /// Reads the socket once, or after a pause goes on with what was read before.
+    /// Reads the socket once, up to `most` bytes, or after a pause goes on with what was read before.
     #[inline]
-    pub fn read(&mut self, buffers: &mut Buffers, env: &mut Env<Hub>, clock: &impl Fn() -> Nanos) {
+    pub fn read(
+        &mut self,
+        most: usize,
+        buffers: &mut Buffers,
+        env: &mut Env<Hub>,
+        clock: &impl Fn() -> Nanos,
+    ) {
         let input = buffers.input(&self.unread);
         if !self.was_paused {
-            let limit = input.capacity() - input.len();
+            let limit = most.min(input.capacity() - input.len());
             match self.socket.receive(input, limit) {
                 // A short read has drained the socket, but may have stopped before its end.
-                Ok(len @ 1..) => self.readiness.readable = len == limit || self.readiness.hung_up,
+                Ok(len @ 1..) => {
+                    self.readiness.readable =
+                        len == limit || self.readiness.hung_up || self.socket.stopped_early();
+                }
                 Err(error) if error.kind() == ErrorKind::Interrupted => return,
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
                     self.readiness.readable = false;
@@ -119,7 +128,7 @@ impl<S: Socket> Peer<S> {
             };
             match result {
                 Ok(len) => {
-                    self.readiness.writable = len == offered;
+                    self.readiness.writable = len == offered || self.socket.stopped_early();
                     self.connection.wrote(len);
                 }
                 Err(error) => match error.kind() {

@@ -15,7 +15,14 @@ pub trait Socket {
     /// Appends at most `limit` bytes, for which `buffer` has room. 0 is the end of the stream.
     fn receive(&mut self, buffer: &mut BytesMut, limit: usize) -> io::Result<usize>;
 
+    /// What it does not take must be offered again, unchanged.
     fn send(&mut self, slices: &[IoSlice<'_>]) -> io::Result<usize>;
+
+    /// Whether the last operation may have fallen short although the stream is still ready.
+    #[inline]
+    fn stopped_early(&self) -> bool {
+        false
+    }
 
     /// Tells the peer that nothing more will be sent.
     fn finish(&mut self);

@@ -16,7 +16,7 @@ use super::{
     rings::{self, Lane},
 };
 use crate::{
-    connection::{Connection, Env, Event, Forwarder, Origin},
+    connection::{Connection, Env, Event, Forwarder, Origin, limits::READ_BUFFER_BYTES},
     metrics::Metrics,
     queue::{ChannelId, ConnectionId, Nanos},
     routing::ShardId,
@@ -54,6 +54,8 @@ pub struct Shard<S> {
     to_write: Vec<usize>,
     timers: BTreeSet<(Nanos, usize)>,
     pub(super) buffers: Buffers,
+    /// A socket's budget per turn.
+    pub(super) read_bytes: usize,
     pub(super) metrics: Metrics,
 }
 
@@ -87,6 +89,7 @@ impl<S: Socket> Shard<S> {
             to_write: Vec::new(),
             timers: BTreeSet::new(),
             buffers: Buffers::default(),
+            read_bytes: READ_BUFFER_BYTES,
             metrics: Metrics::default(),
         }
     }
@@ -182,7 +185,7 @@ impl<S: Socket> Shard<S> {
             if peer.can_read() {
                 self.touch(key);
                 let before = self.env.tally.counters.published;
-                self.peers[key].read(&mut self.buffers, &mut self.env, clock);
+                self.peers[key].read(self.read_bytes, &mut self.buffers, &mut self.env, clock);
                 if let count @ 1.. = self.env.tally.counters.published - before {
                     self.metrics.read_batch.record(count, 1);
                 }

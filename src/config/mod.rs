@@ -1,0 +1,76 @@
+//! The configuration: files in the syntax of `rabbitmq.conf`, and RabbitMQ's environment
+//! variables. `docs/configuration.md` lists the keys.
+
+mod foreign;
+mod keys;
+mod listeners;
+mod seed;
+mod sources;
+mod syntax;
+mod tls_keys;
+mod value;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use http::HeaderMap;
+use tracing::level_filters::LevelFilter;
+
+use crate::{connection::Tunables, shard::Pace, tls::LoginName};
+use foreign::Effect;
+use keys::Draft;
+pub use listeners::{Address, Service, SocketOptions};
+pub use seed::Seed;
+
+/// Not `Debug`, since it holds a password.
+#[derive(Default)]
+pub struct Config {
+    pub amqp: Service,
+    pub http: Service,
+    pub metrics: Service,
+    pub socket_options: SocketOptions,
+    pub expects_proxy_header: bool,
+    pub login_name: LoginName,
+    /// Added to every answer of the HTTP API.
+    pub http_headers: HeaderMap,
+    pub tunables: Tunables,
+    pub seed: Seed,
+    pub definitions: Option<PathBuf>,
+    pub watermarks: Watermarks,
+    pub shards: Option<usize>,
+    pub cpus: Option<Vec<usize>>,
+    pub pace: Pace,
+    pub log: Log,
+    /// For the log, which cannot start before the configuration is known.
+    pub warnings: Vec<String>,
+}
+
+/// Bytes win over a share of the memory, as in RabbitMQ.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Watermarks {
+    pub memory_bytes: Option<u64>,
+    pub memory_share: Option<f64>,
+    pub disk_free_bytes: Option<u64>,
+    pub disk_free_share: Option<f64>,
+    /// What the shares are of, if not the host's or the cgroup's memory.
+    pub total_memory_bytes: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Log {
+    pub level: Option<LevelFilter>,
+    pub is_json: bool,
+}
+
+impl Config {
+    pub fn load(file: Option<&Path>) -> Result<Self> {
+        let (mut draft, mut warnings) = (Draft::default(), Vec::new());
+        for entry in sources::entries(file)? {
+            let name = format!("{}: {}", entry.place, entry.key);
+            if draft.set(&entry.key, &entry.value).context(name.clone())? == Effect::Ignored {
+                warnings.push(format!("{name}: has no effect in Leveret"));
+            }
+        }
+        Ok(Self { warnings, ..draft.finish() })
+    }
+}

@@ -1,0 +1,114 @@
+//! Finds the files and environment variables that hold settings, and reads them in order.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+
+use super::syntax::{self, Statement};
+
+/// Deeper than this, a file is taken to include itself.
+const MAX_INCLUDE_DEPTH: usize = 8;
+
+/// Variables that stand for a key, and beat the files.
+const VARIABLES: [(&str, &str); 3] = [
+    ("RABBITMQ_DEFAULT_USER", "default_user"),
+    ("RABBITMQ_DEFAULT_PASS", "default_pass"),
+    ("RABBITMQ_DEFAULT_VHOST", "default_vhost"),
+];
+
+/// Not `Debug`, since the value may be a secret.
+pub(super) struct Entry {
+    /// A file and line, or a variable.
+    pub place: String,
+    pub key: String,
+    pub value: String,
+}
+
+/// Every key's last entry, in the order in which they were read.
+pub(super) fn entries(file: Option<&Path>) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    let file = file.map(with_extension);
+    let beside = |name| file.as_ref().map(|it| it.with_file_name(name)).filter(|it| it.exists());
+    if let Some(advanced) = path_in("RABBITMQ_ADVANCED_CONFIG_FILE").or(beside("advanced.config")) {
+        refuse_erlang_terms(&advanced)?;
+    }
+    let more = path_in("RABBITMQ_CONFIG_FILES").or(beside("conf.d"));
+    for pattern in file.iter().chain(&more) {
+        read_all(pattern, 0, &mut entries)?;
+    }
+    for (variable, key) in VARIABLES {
+        if let Some(value) = env::var(variable).ok().filter(|value| !value.is_empty()) {
+            set(&mut entries, Entry { place: variable.into(), key: key.into(), value });
+        }
+    }
+    Ok(entries)
+}
+
+fn path_in(variable: &str) -> Option<PathBuf> {
+    env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// RabbitMQ lets the name go without its `.conf`.
+fn with_extension(file: &Path) -> PathBuf {
+    let longer = file.with_added_extension("conf");
+    if !file.is_file() && longer.exists() { longer } else { file.into() }
+}
+
+/// Such a file can hold any setting, those for security too.
+fn refuse_erlang_terms(file: &Path) -> Result<()> {
+    let text = read(file)?;
+    let code = text.lines().flat_map(|line| line.chars().take_while(|&it| it != '%'));
+    ensure!(
+        !code.into_iter().any(char::is_alphanumeric),
+        "{}: Erlang terms are not read; write these settings as `key = value` and remove the file",
+        file.display()
+    );
+    Ok(())
+}
+
+/// Reads a file, a folder's `.conf` files, or the files that match a pattern.
+fn read_all(path: &Path, depth: usize, entries: &mut Vec<Entry>) -> Result<()> {
+    let name = path.to_string_lossy();
+    let pattern = match path {
+        _ if path.is_dir() => format!("{}/*.conf", glob::Pattern::escape(&name)),
+        _ if !path.exists() && name.contains('*') => name.into_owned(),
+        _ => return read_file(path, depth, entries),
+    };
+    // Editors and Kubernetes leave hidden files beside the real ones.
+    let options = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
+    glob::glob_with(&pattern, options)?.try_for_each(|file| read_file(&file?, depth, entries))
+}
+
+fn read_file(file: &Path, depth: usize, entries: &mut Vec<Entry>) -> Result<()> {
+    for (line, statement) in syntax::statements(&read(file)?) {
+        let place = format!("{}:{line}", file.display());
+        let take = || match statement? {
+            Statement::Set { key, value } => {
+                let value = syntax::substitute(&value, |name| {
+                    let earlier = entries.iter().find(|entry| entry.key == name);
+                    earlier.map(|entry| entry.value.clone()).or_else(|| env::var(name).ok())
+                })?;
+                set(entries, Entry { place: place.clone(), key: key.into(), value });
+                Ok(())
+            }
+            Statement::Include(path) => {
+                ensure!(depth < MAX_INCLUDE_DEPTH, "files include each other");
+                read_all(&file.with_file_name(path), depth + 1, entries)
+            }
+        };
+        take().with_context(|| place.clone())?;
+    }
+    Ok(())
+}
+
+fn read(file: &Path) -> Result<String> {
+    fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
+}
+
+fn set(entries: &mut Vec<Entry>, entry: Entry) {
+    entries.retain(|earlier| earlier.key != entry.key);
+    entries.push(entry);
+}
