@@ -15,10 +15,15 @@ use super::*;
 pub const LISTEN_FLAGS: [&str; 3] = ["--amqp-listen", "--http-listen", "--metrics-listen"];
 pub const ANY_PORT: &str = "127.0.0.1:0";
 
-/// The binary with no flags, shielded from the data folder of whoever runs the tests.
+/// The binary with no flags, shielded from the data folder and the settings of whoever runs the tests.
 pub fn leveret() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_leveret"));
     command.env_remove("LEVERET_DATA_DIR").env_remove("XDG_DATA_HOME");
+    for (name, _) in
+        env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"RABBITMQ_"))
+    {
+        command.env_remove(name);
+    }
     command
 }
 

@@ -5,11 +5,12 @@
 
 use std::any::type_name;
 use std::collections::VecDeque;
-use std::io::{BufReader, ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Instant;
 
 use amq_protocol::protocol::{AMQPClass, parse_class};
+use rustls::{ClientConnection, Stream};
 
 use super::*;
 
@@ -38,8 +39,28 @@ impl Incoming {
     }
 }
 
+struct Transport(TcpStream, Option<Box<ClientConnection>>);
+
+impl Read for Transport {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Self(socket, Some(tls)) => Stream::new(&mut **tls, socket).read(buffer),
+            Self(socket, None) => socket.read(buffer),
+        }
+    }
+}
+
+impl Transport {
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Self(socket, Some(tls)) => Stream::new(&mut **tls, socket).write_all(bytes),
+            Self(socket, None) => socket.write_all(bytes),
+        }
+    }
+}
+
 pub struct Raw {
-    socket: BufReader<TcpStream>,
+    socket: BufReader<Transport>,
     unsent: Vec<u8>,
     pub(super) frame_max: usize,
     /// Where sends go, and where replies must come from.
@@ -51,17 +72,7 @@ impl Broker {
     /// A TCP connection on which nothing has been sent.
     pub fn dial(&self) -> Raw {
         let authority = &self.uri.authority;
-        let socket = TcpStream::connect((authority.host.as_str(), authority.port)).unwrap();
-        socket.set_nodelay(true).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).unwrap();
-        socket.set_write_timeout(Some(PATIENCE)).unwrap();
-        Raw {
-            socket: BufReader::new(socket),
-            unsent: Vec::new(),
-            frame_max: DEFAULT_FRAME_MAX,
-            channel: 0,
-            set_aside: VecDeque::new(),
-        }
+        Raw::to((authority.host.as_str(), authority.port))
     }
 
     /// A connection that has been sent `connection.start`.
@@ -96,8 +107,28 @@ impl Broker {
 }
 
 impl Raw {
+    pub fn to(address: impl ToSocketAddrs) -> Self {
+        let socket = TcpStream::connect(address).unwrap();
+        socket.set_nodelay(true).unwrap();
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket.set_write_timeout(Some(PATIENCE)).unwrap();
+        Self {
+            socket: BufReader::new(Transport(socket, None)),
+            unsent: Vec::new(),
+            frame_max: DEFAULT_FRAME_MAX,
+            channel: 0,
+            set_aside: VecDeque::new(),
+        }
+    }
+
+    /// What has not been flushed yet, and all that follows, goes through `client`.
+    #[allow(dead_code, reason = "tests/config uses it")]
+    pub fn start_tls(&mut self, client: ClientConnection) {
+        self.socket.get_mut().1 = Some(Box::new(client));
+    }
+
     pub fn socket(&self) -> &TcpStream {
-        self.socket.get_ref()
+        &self.socket.get_ref().0
     }
 
     pub fn switch_to(&mut self, channel: u16) -> &mut Self {
@@ -206,7 +237,7 @@ impl Raw {
         } else if let Some(close) = connection::Close::from_class(&incoming.method) {
             assert_eq!(incoming.channel, 0, "{close:?} came on the wrong channel");
             // The broker need not wait for this answer, so the write may fail.
-            let _ = self.socket().write_all(&connection::CloseOk {}.encode(0));
+            let _ = self.socket.get_mut().write_all(&connection::CloseOk {}.encode(0));
             let connection::Close { reply_code, class_id, method_id, reply_text } = close;
             format!("connection {reply_code} {class_id}.{method_id} {reply_text}")
         } else {
