@@ -116,7 +116,8 @@ fn log_in(
     cx.link.block_notify = can("connection.blocked");
     cx.link.wants_prefetch_at_once = properties.get("product") == Some("py-amqp".into());
     if let Err(reason) = cx.env.broker.authenticate(&profile.user, credential, &profile.origin) {
-        tracing::warn!(connection = %profile.origin, user = ?profile.user, "login refused: {reason}");
+        let user = &*profile.user.text();
+        tracing::warn!(connection = %profile.origin, user, "login refused: {reason}");
         if !can("authentication_failure_close") {
             return Ok(Progress::HangUp);
         }

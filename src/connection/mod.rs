@@ -341,7 +341,8 @@ impl Connection {
                     Progress::Opened => {
                         let Profile { origin, user, vhost, heartbeat_seconds, .. } =
                             &*self.link.profile;
-                        tracing::info!(connection = %origin, ?user, ?vhost, "connection opened");
+                        let (user, vhost) = (&*user.text(), &*vhost.text());
+                        tracing::info!(connection = %origin, user, vhost, "connection opened");
                         env.tally.churn.connections_opened += 1;
                         self.heartbeat = Heartbeat::new(*heartbeat_seconds, env.now);
                         self.phase = Phase::Open;

@@ -86,6 +86,7 @@ impl Connection {
 
     pub(super) fn log_close(&self, reason: &str) {
         let Profile { origin, user, vhost, .. } = &*self.link.profile;
-        tracing::warn!(connection = %origin, ?user, ?vhost, ?reason, "closing connection");
+        let (user, vhost) = (&*user.text(), &*vhost.text());
+        tracing::warn!(connection = %origin, user, vhost, reason, "closing connection");
     }
 }

@@ -1,6 +1,11 @@
 //! Names are bytes on the wire, and need not be UTF-8.
 
-use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc};
+use std::{
+    borrow::{Borrow, Cow},
+    fmt,
+    ops::Deref,
+    sync::Arc,
+};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 
@@ -22,6 +27,13 @@ impl Name {
     /// The name without line breaks, which RabbitMQ drops from queue and exchange names.
     pub fn without_line_breaks(name: &[u8]) -> Self {
         Self(name.iter().copied().filter(|byte| !b"\r\n".contains(byte)).collect())
+    }
+}
+
+impl Name {
+    /// For a log, which quotes and escapes it as its format needs.
+    pub fn text(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self)
     }
 }
 
@@ -53,7 +65,7 @@ impl Borrow<[u8]> for Name {
 
 impl fmt::Debug for Name {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        String::from_utf8_lossy(self).fmt(f)
+        self.text().fmt(f)
     }
 }
 

@@ -22,9 +22,9 @@ pub(super) struct Closing {
 impl Channel {
     pub(super) fn close(&mut self, farewell: Farewell, cx: &mut Cx<impl Broker>) {
         if let Farewell::Close(fault) = &farewell {
-            let (connection, user) = (&cx.link.profile.origin, &cx.link.client.user);
+            let (connection, user) = (&cx.link.profile.origin, &*cx.link.client.user.text());
             let (channel, reason) = (self.number, fault.error.reply_text());
-            tracing::info!(%connection, ?user, channel, ?reason, "closing channel");
+            tracing::info!(%connection, user, channel, reason, "closing channel");
         }
         self.assembly = None;
         self.fence_confirms(cx);
