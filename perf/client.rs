@@ -1,11 +1,6 @@
 //! A blocking AMQP client, for what comes before and after the load.
 
-use std::{
-    io::{Read, Write},
-    net::TcpStream,
-    str::FromStr,
-    time::Duration,
-};
+use std::{net::TcpStream, str::FromStr, time::Duration};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use leveret::{
@@ -16,6 +11,8 @@ use leveret::{
 };
 use percent_encoding::percent_decode_str;
 
+use crate::transport::{Transport, Trust};
+
 const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
@@ -25,6 +22,7 @@ pub struct Uri {
     user: Vec<u8>,
     password: Vec<u8>,
     vhost: Vec<u8>,
+    trust: Option<Trust>,
 }
 
 impl FromStr for Uri {
@@ -33,8 +31,16 @@ impl FromStr for Uri {
     fn from_str(text: &str) -> Result<Self> {
         let expected = "the URI must look like amqp://user:password@host:port/vhost";
         let uri: http::Uri = text.parse().context(expected)?;
-        let authority = uri.authority().filter(|_| uri.scheme_str() == Some("amqp"));
-        let authority = authority.context(expected)?;
+        let authority = uri.authority().context(expected)?;
+        let (port, trust) = match uri.scheme_str() {
+            Some("amqp") => (5672, None),
+            Some("amqps") => {
+                let file = uri.query().and_then(|query| query.strip_prefix("cacertfile="));
+                let file = percent_decode_str(file.context("amqps:// needs ?cacertfile=FILE")?);
+                (5671, Some(Trust::new(authority.host(), &file.decode_utf8()?)?))
+            }
+            _ => bail!(expected),
+        };
         let (login, place) =
             authority.as_str().rsplit_once('@').unwrap_or(("guest:guest", authority.as_str()));
         let (user, password) = login.split_once(':').unwrap_or((login, "guest"));
@@ -43,16 +49,17 @@ impl FromStr for Uri {
         let vhost = decode(uri.path().strip_prefix('/').filter(|it| !it.is_empty()).unwrap_or("/"));
         ensure!(vhost.len() <= u8::MAX.into(), "a vhost's name can have at most 255 bytes");
         Ok(Self {
-            address: if has_port { place.into() } else { format!("{place}:5672") },
+            address: if has_port { place.into() } else { format!("{place}:{port}") },
             user: decode(user),
             password: decode(password),
             vhost,
+            trust,
         })
     }
 }
 
 pub struct Client {
-    pub socket: TcpStream,
+    pub socket: Transport,
     pub frame_max: usize,
     /// The last frame that was received.
     frame: Vec<u8>,
@@ -65,6 +72,7 @@ impl Client {
             .with_context(|| format!("cannot connect to {}", uri.address))?;
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(PATIENCE))?;
+        let socket = Transport::new(socket, uri.trust.clone())?;
         Ok(Self { socket, frame_max: FRAME_MAX, frame: Vec::new() })
     }
 

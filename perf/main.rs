@@ -7,6 +7,7 @@ mod options;
 mod pipe;
 mod relay;
 mod report;
+mod transport;
 mod workload;
 
 use std::process::ExitCode;

@@ -1,38 +1,42 @@
 //! A socket under load, with its buffers.
 
 use std::{
-    io::{ErrorKind, Read, Write},
+    io::{ErrorKind, IoSlice},
     time::Duration,
 };
 
 use anyhow::{Context, Result, bail};
-use leveret::connection::limits::READ_BUFFER_BYTES;
+use bytes::BytesMut;
+use leveret::{
+    connection::limits::READ_BUFFER_BYTES,
+    shard::{Socket, Stream, TlsStream},
+};
 use mio::{Events, Interest, Poll, Token, event::Event, net::TcpStream};
+
+use crate::transport::Transport;
 
 /// The most that producers put in one write, unless one message is larger.
 pub const BATCH_BYTES: usize = 256 << 10;
 
 pub struct Pipe {
-    socket: TcpStream,
+    socket: Stream,
     pub readable: bool,
     writable: bool,
     hung_up: bool,
-    input: Box<[u8]>,
-    filled: usize,
+    input: BytesMut,
     pub output: Vec<u8>,
     written: usize,
 }
 
 impl Pipe {
-    pub fn new(socket: std::net::TcpStream) -> Result<Self> {
+    pub fn new(Transport { socket, session }: Transport) -> Result<Self> {
         socket.set_nonblocking(true)?;
         Ok(Self {
-            socket: TcpStream::from_std(socket),
+            socket: Stream::new(TcpStream::from_std(socket), session.map(Into::into)),
             readable: true,
             writable: true,
             hung_up: false,
-            input: vec![0; READ_BUFFER_BYTES].into(),
-            filled: 0,
+            input: BytesMut::with_capacity(READ_BUFFER_BYTES),
             output: Vec::new(),
             written: 0,
         })
@@ -40,7 +44,7 @@ impl Pipe {
 
     pub fn register(&mut self, poll: &Poll, token: Token) -> Result<()> {
         let interest = Interest::READABLE | Interest::WRITABLE;
-        Ok(poll.registry().register(&mut self.socket, token, interest)?)
+        Ok(poll.registry().register(self.socket.socket(), token, interest)?)
     }
 
     pub fn note(&mut self, event: &Event) {
@@ -55,19 +59,18 @@ impl Pipe {
 
     /// Reads once. `take` gets the input and the output, and says how much of the input it used.
     pub fn read(&mut self, take: impl FnOnce(&[u8], &mut Vec<u8>) -> Result<usize>) -> Result<()> {
-        let room = &mut self.input[self.filled..];
-        match self.socket.read(room) {
+        self.input.reserve(TlsStream::LEAST_READ_BYTES);
+        let room = self.input.capacity() - self.input.len();
+        match self.socket.receive(&mut self.input, room) {
             Ok(0) => bail!("the broker closed a connection"),
-            Ok(len) => {
-                self.readable = len == room.len() || self.hung_up;
-                self.filled += len;
-            }
+            Ok(len) => self.readable = len == room || self.hung_up || self.socket.stopped_early(),
+            Err(error) if error.kind() == ErrorKind::Interrupted => {}
             Err(error) if error.kind() == ErrorKind::WouldBlock => self.readable = false,
             Err(error) => return Err(error).context("cannot read from the broker"),
         }
-        let taken = take(&self.input[..self.filled], &mut self.output)?;
-        self.input.copy_within(taken..self.filled, 0);
-        self.filled -= taken;
+        let taken = take(&self.input, &mut self.output)?;
+        self.input.copy_within(taken.., 0);
+        self.input.truncate(self.input.len() - taken);
         Ok(())
     }
 
@@ -75,13 +78,15 @@ impl Pipe {
         if !self.can_write() {
             return Ok(());
         }
-        match self.socket.write(&self.output[self.written..]) {
-            Ok(len) => self.written += len,
-            Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+        self.writable = match self.socket.send(&[IoSlice::new(&self.output[self.written..])]) {
+            Ok(len) => {
+                self.written += len;
+                self.written == self.output.len() || self.socket.stopped_early()
+            }
+            Err(error) if error.kind() == ErrorKind::WouldBlock => false,
             Err(error) => return Err(error).context("cannot write to the broker"),
-        }
-        self.writable = self.written == self.output.len();
-        if self.writable {
+        };
+        if self.written == self.output.len() {
             self.output.clear();
             self.written = 0;
         }

@@ -45,7 +45,7 @@ pub struct Started {
 impl Contender {
     /// `how` is a URI or a shell command.
     pub fn new(name: &str, how: &str) -> Result<Self> {
-        if how.starts_with("amqp://") {
+        if how.starts_with("amqp://") || how.starts_with("amqps://") {
             let uri: Uri = how.parse()?;
             Client::open(&uri, 0)?.close()?;
             return Ok(Self { name: name.into(), target: Target::Broker(uri), started: None });

@@ -4,7 +4,10 @@ use anyhow::Result;
 use leveret::queue::Nanos;
 
 use super::{Books, consumer::Consumer, inbox::Inbox, producer::Producer, stamp::Clock};
-use crate::pipe::{BATCH_BYTES, Pipe};
+use crate::{
+    pipe::{BATCH_BYTES, Pipe},
+    transport::Transport,
+};
 
 /// A slow consumer's socket is not read while it has this many deliveries waiting.
 const MAX_BACKLOG: usize = 1 << 16;
@@ -16,7 +19,7 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(socket: std::net::TcpStream, inbox: Inbox) -> Result<Self> {
+    pub fn new(socket: Transport, inbox: Inbox) -> Result<Self> {
         Ok(Self { pipe: Pipe::new(socket)?, inbox, next_producer: 0 })
     }
 

@@ -19,7 +19,8 @@ pub struct Identity {
 }
 
 fn named(common_name: &str) -> CertificateParams {
-    let mut params = CertificateParams::new([format!("{common_name}.test")]).unwrap();
+    let mut params =
+        CertificateParams::new([format!("{common_name}.test"), "127.0.0.1".into()]).unwrap();
     params.distinguished_name = DistinguishedName::new();
     params.distinguished_name.push(DnType::OrganizationName, "Burrow");
     params.distinguished_name.push(DnType::CommonName, common_name);
@@ -49,7 +50,7 @@ impl Authority {
         self.0.pem()
     }
 
-    /// Its one alternative name is `{name}.test`.
+    /// Its alternative names are `{name}.test` and the loopback address.
     pub fn issue(&self, name: &str) -> Identity {
         let key = new_key();
         let chain = named(name).signed_by(&key, &self.0).unwrap().pem();

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read, Write};
 use std::net::TcpStream;
+use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
@@ -249,4 +250,15 @@ fn http_and_metrics_are_served_over_tls() {
     assert!(get("metrics-tls", "/metrics").contains("leveret_connections"));
     let answer = get("https", "/api/whoami");
     assert!(answer.contains("strict-transport-security: max-age=60"), "{answer}");
+}
+
+#[test]
+fn load_generator_speaks_tls() {
+    let (site, _) = site_with_tls("");
+    let broker = site.start();
+    let (address, file) = (broker.banner("amqps"), site.path("ca.pem"));
+    let mut perf = Command::new(env!("CARGO_BIN_EXE_leveret-perf"));
+    perf.args(["--uri", &format!("amqps://{address}?cacertfile={}", file.display())]);
+    let output = perf.args(["-C", "2000", "-s", "5000", "--json"]).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
