@@ -3,6 +3,7 @@
 mod alarms;
 mod announce;
 mod certificates;
+mod definitions;
 mod entrance;
 mod listen;
 mod lobby;
@@ -34,6 +35,7 @@ use crate::{
 };
 use alarms::Alarms;
 use certificates::Certificates;
+use definitions::Definitions;
 use entrance::Entrance;
 use options::Command;
 pub use options::Options;
@@ -63,6 +65,7 @@ pub fn run(options: &Options) -> Result<()> {
 fn check(mut config: Config) -> Result<()> {
     Certificates::load(&config)?;
     Placement::of(&config)?;
+    Definitions::read(config.definitions.as_deref())?;
     config.warnings.push("the configuration is usable".into());
     writeln!(io::stdout(), "{}", config.warnings.join("\n")).context("cannot print the outcome")
 }
@@ -70,6 +73,7 @@ fn check(mut config: Config) -> Result<()> {
 /// Returns once the broker has been told to stop, and has done so.
 fn serve(config: Config, data_dir: &Path) -> Result<()> {
     let (certificates, placement) = (Certificates::load(&config)?, Placement::of(&config)?);
+    let definitions = Definitions::read(config.definitions.as_deref())?;
     let _log = log::start(config.log);
     config.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     raise_file_limit();
@@ -84,9 +88,12 @@ fn serve(config: Config, data_dir: &Path) -> Result<()> {
         .and_then(Supervisor::new)
         .context("cannot watch the AMQP ports")?;
 
+    // Whoever brings their own users does not want guest beside them.
+    let first_records =
+        if config.definitions.is_some() { Vec::new() } else { config.seed.records() };
     let loops = EventLoops::new(placement.shard_count).context("cannot start the shards")?;
     let Storage { folder, opened, finished } =
-        storage::start(data_dir, &loops.doorbells, &config.seed.records())
+        storage::start(data_dir, &loops.doorbells, &first_records)
             .with_context(|| format!("cannot open the data folder {}", data_dir.display()))?;
     let (shards, replica) = loops
         .spawn(opened, &config.tunables, config.pace, &placement.cores)
@@ -107,6 +114,9 @@ fn serve(config: Config, data_dir: &Path) -> Result<()> {
         controls,
     };
     let admin = Arc::new(Admin::new(replica, shards.clone(), config.tunables, node));
+    if let Err(error) = definitions.import(&admin) {
+        return stop(&shards, &finished).and(Err(error));
+    }
     let local = listen::in_folder(data_dir).context("cannot listen in the data folder")?;
     http::spawn(management, local, metrics, config.http_headers, admin.clone())
         .context("cannot serve HTTP")?;

@@ -1,6 +1,10 @@
 //! Black-box tests of the real broker's configuration, TLS and PROXY protocol.
 
+#[allow(dead_code, reason = "tests/http uses the rest")]
+#[path = "../http/api.rs"]
+mod api;
 mod certificates;
+mod definitions;
 mod files;
 mod fixture;
 mod proxy;

@@ -7,8 +7,8 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
+use crate::api::*;
 use crate::fixture::*;
-use crate::support::*;
 
 /// A field from the status of each shard's thread.
 fn shard_status(broker: &Broker, field: &str) -> Vec<String> {
@@ -62,6 +62,15 @@ fn default_user_has_the_given_permissions_and_replaces_guest_on_the_first_start_
     let broker = site.write("rabbitmq.conf", "default_user = bob").start();
     broker.dial().expect_refusal(plain_login("bob", "guest"));
     broker.dial().enter(plain_login("ann", "guest"), "/");
+}
+
+#[test]
+fn default_user_has_the_given_tags_and_the_node_its_name() {
+    let site = Site::with("default_user_tags.monitoring = true");
+    let broker = Broker::launch(site.command().env("RABBITMQ_NODENAME", "rabbit@burrow"));
+    let api = Api::of(&broker);
+    assert_eq!(api.read("whoami")["tags"], json!(["monitoring"]));
+    assert_eq!(api.read("overview")["node"], "rabbit@burrow");
 }
 
 #[test]

@@ -9,9 +9,9 @@ use std::time::Duration;
 use rustls::version::{TLS12, TLS13};
 use rustls::{CipherSuite, ClientConnection, StreamOwned};
 
+use crate::api::*;
 use crate::certificates::*;
 use crate::fixture::*;
-use crate::support::*;
 
 const AMQPS: &str = "listeners.ssl.default = 127.0.0.1:0
     ssl_options.cacertfile = ca.pem
@@ -249,7 +249,25 @@ fn http_and_metrics_are_served_over_tls() {
     };
     assert!(get("metrics-tls", "/metrics").contains("leveret_connections"));
     let answer = get("https", "/api/whoami");
+    assert!(answer.contains(r#""name":"guest""#), "{answer}");
     assert!(answer.contains("strict-transport-security: max-age=60"), "{answer}");
+}
+
+#[test]
+fn connections_are_listed_and_follow_stop_app_and_start_app() {
+    let (site, authority) = site_with_tls(VERIFY);
+    let (broker, ann) = (site.start(), authority.issue("ann"));
+    let (api, mut raw) = (Api::of(&broker), dial(&broker, authority.client(Some(&ann))));
+    raw.enter(guest(), "/");
+    let listed = &api.read("connections")[0];
+    let facts = ["ssl_protocol", "peer_cert_subject", "peer_cert_issuer"].map(|it| &listed[it]);
+    assert_eq!(facts, ["tlsv1.3", "CN=ann,O=Burrow", "CN=root,O=Burrow"]);
+
+    api.post("node/stop-app", json!({})).is(204);
+    raw.expect_close("connection 320 ...");
+    assert!(TcpStream::connect(broker.banner("amqps")).is_err());
+    api.post("node/start-app", json!({})).is(204);
+    dial(&broker, authority.client(Some(&ann))).enter(guest(), "/").assert_served();
 }
 
 #[test]
