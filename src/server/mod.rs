@@ -18,7 +18,7 @@ use std::{
     env,
     io::{self, Write},
     iter,
-    path::Path,
+    path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
 };
@@ -51,15 +51,24 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(2);
 const STOP_REASON: &str = "broker forced connection closure with reason 'shutdown'";
 
 pub fn run(options: &Options) -> Result<()> {
+    let folder = || data_dir(options.data_dir.as_deref());
     match options.command {
-        None => serve(options.config()?, &options.data_dir()?),
+        None => serve(options.config()?, &folder()?),
         Some(Command::CheckConfig) => check(options.config()?),
         Some(Command::Salvage) => {
-            let (data_dir, _log) = (options.data_dir()?, log::start(Default::default()));
+            let (data_dir, _log) = (folder()?, log::start(Default::default()));
             storage::salvage(&data_dir)
                 .with_context(|| format!("cannot salvage {}", data_dir.display()))
         }
     }
+}
+
+/// The data folder: `given`, or else the default.
+pub fn data_dir(given: Option<&Path>) -> Result<PathBuf> {
+    // RabbitMQ keeps a folder for each node there, so ours disturbs none of them.
+    let base = env::var_os("RABBITMQ_MNESIA_BASE").filter(|it| !it.is_empty()).map(PathBuf::from);
+    (given.map(Path::to_owned).or_else(|| Some(base.or_else(dirs::data_dir)?.join("leveret"))))
+        .context("the user has no home folder; give --data-dir")
 }
 
 fn check(mut config: Config) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Parser, Subcommand, builder::RangedU64ValueParser};
 
@@ -50,11 +50,6 @@ pub struct Options {
 }
 
 impl Options {
-    pub(super) fn data_dir(&self) -> Result<PathBuf> {
-        (self.data_dir.clone().or_else(|| Some(dirs::data_dir()?.join("leveret"))))
-            .context("the user has no home folder; give --data-dir")
-    }
-
     /// The configuration, with the flags laid over it.
     pub(super) fn config(&self) -> Result<Config> {
         let mut config = Config::load(self.config.as_deref())?;

@@ -39,6 +39,7 @@ fn data_folder_comes_from_the_flag_then_the_environment_then_xdg() {
     let mut command = leveret_on_free_ports();
     assert_folder(command.env("HOME", path("home")), "home/.local/share/leveret");
     assert_folder(command.env("XDG_DATA_HOME", path("xdg")), "xdg/leveret");
+    assert_folder(command.env("RABBITMQ_MNESIA_BASE", path("mnesia")), "mnesia/leveret");
     assert_folder(command.env("LEVERET_DATA_DIR", path("variable")), "variable");
     assert_folder(command.arg("--data-dir").arg(path("flag")), "flag");
 }
