@@ -36,6 +36,7 @@ pub enum ApplyTo {
 }
 
 enum Rule {
+    /// At most as long as a name or a routing key can be.
     Text,
     AtLeast(i64),
     OneOf(&'static [&'static str]),
@@ -104,7 +105,7 @@ fn key(name: &str) -> Option<&'static Key> {
 impl Rule {
     fn allows(&self, value: &Json) -> bool {
         match self {
-            Self::Text => value.is_string(),
+            Self::Text => value.as_str().is_some_and(|text| text.len() <= u8::MAX.into()),
             Self::AtLeast(least) => value.as_i64().is_some_and(|number| number >= *least),
             Self::OneOf(words) => value.as_str().is_some_and(|word| words.contains(&word)),
             Self::Version => matches!(value.as_i64(), Some(1 | 2)),
