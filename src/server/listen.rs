@@ -69,11 +69,15 @@ pub(super) fn on(
     open().with_context(|| format!("cannot listen for {purpose} on {address}"))
 }
 
+/// A socket's path may have only 107 bytes, and this one is short wherever the open `folder` is.
+pub fn socket_path(folder: &fs::File) -> String {
+    format!("/proc/self/fd/{}/{SOCKET_NAME}", folder.as_raw_fd())
+}
+
 /// The socket for `leveretctl`, in a data folder that is locked and private.
 pub(super) fn in_folder(path: &Path) -> io::Result<UnixListener> {
-    // A socket's path may have only 107 bytes, and this one is short wherever the folder is.
     let folder = fs::File::open(path)?;
-    let path = format!("/proc/self/fd/{}/{SOCKET_NAME}", folder.as_raw_fd());
+    let path = socket_path(&folder);
     // If an old one cannot be removed, binding says so.
     drop(fs::remove_file(&path));
     let listener = UnixListener::bind(&path)?;

@@ -37,6 +37,7 @@ use alarms::Alarms;
 use certificates::Certificates;
 use definitions::Definitions;
 use entrance::Entrance;
+pub use listen::socket_path;
 use options::Command;
 pub use options::Options;
 use placement::Placement;

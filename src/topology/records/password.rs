@@ -66,7 +66,7 @@ impl PasswordHash {
     }
 
     /// Does the same work without a `hash`, so that its time does not tell which users exist.
-    pub(in crate::topology) fn verify(hash: Option<&Self>, password: &[u8]) -> bool {
+    pub fn verify(hash: Option<&Self>, password: &[u8]) -> bool {
         let none = (Algorithm::default(), &[0; SALT_LEN][..]);
         let (algorithm, bytes) = hash.map_or(none, |it| (it.algorithm, &it.bytes));
         let (salt, digest) = bytes.split_at(SALT_LEN);

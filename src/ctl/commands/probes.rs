@@ -1,0 +1,174 @@
+//! The health checks of `rabbitmq-diagnostics`, whose exit codes orchestrators act on.
+
+use std::{
+    io,
+    net::{IpAddr, TcpStream, ToSocketAddrs},
+    time::Duration,
+};
+
+use clap::Subcommand;
+use serde_json::json;
+
+use super::Ctl;
+use crate::{
+    console::Answer,
+    failure::{Exit, Result},
+    node::{Listener, Node},
+    target::Endpoint,
+};
+
+#[derive(Subcommand)]
+#[command(rename_all = "snake_case")]
+pub enum Command {
+    /// Checks that the broker's process answers
+    Ping,
+    /// Checks that the broker takes connections
+    CheckRunning,
+    /// Checks that this node has no memory or disk alarm
+    CheckLocalAlarms,
+    /// Checks that no node has a memory or disk alarm
+    CheckAlarms,
+    /// Checks that each listener accepts a TCP connection
+    CheckPortConnectivity {
+        /// Where to connect [default: the URL's host, or each listener's own address]
+        #[arg(long)]
+        address: Option<String>,
+    },
+    /// Checks that there is a listener on a port
+    CheckPortListener { port: u16 },
+    /// Checks that there is a listener for a protocol
+    CheckProtocolListener { protocol: String },
+    /// Checks that the virtual hosts are running
+    CheckVirtualHosts,
+    /// Lists the listeners
+    Listeners,
+}
+
+impl Command {
+    pub fn run(self, ctl: &Ctl) -> Result<Answer> {
+        let Ctl { api, console, .. } = ctl;
+        let node = api.node()?;
+        let name = &node.name;
+        let ask = |what: &str| console.banner(format!("Asking node {name} {what} ..."));
+        let verdict = match self {
+            Self::Ping => {
+                let timeout = api.target.timeout().as_millis();
+                console.banner(format!(
+                    "Will ping {name}. This only checks if the OS process is running. \
+                     Timeout: {timeout} ms."
+                ));
+                "Ping succeeded".into()
+            }
+            Self::CheckRunning => {
+                console.banner(format!("Checking if RabbitMQ is running on node {name} ..."));
+                check_running(&node)?;
+                format!("RabbitMQ on node {name} is fully booted and running")
+            }
+            Self::CheckVirtualHosts => {
+                console.banner(format!("Checking if all vhosts are running on node {name} ..."));
+                // A vhost has no process of its own that could fail.
+                check_running(&node)?;
+                format!("Node {name} reported all vhosts as running")
+            }
+            Self::CheckLocalAlarms => {
+                ask("to report any local resource alarms");
+                check_alarms(std::slice::from_ref(&node))?;
+                format!("Node {name} reported no local alarms")
+            }
+            Self::CheckAlarms => {
+                ask("to report any local resource alarms");
+                check_alarms(&api.nodes()?)?;
+                format!("Node {name} reported no alarms, local or clusterwide")
+            }
+            Self::CheckPortConnectivity { address } => {
+                console.banner(format!(
+                    "Testing TCP connections to all active listeners on node {name} ..."
+                ));
+                check_running(&node)?;
+                let ports = connect_to_all(ctl, address.as_deref())?;
+                format!("Successfully connected to ports {ports} on node {name}")
+            }
+            Self::CheckPortListener { port } => {
+                ask(&format!("if there's an active listener on port {port}"));
+                check_listener(ctl, &node, &format!("port {port}"), |it| it.port == port)?
+            }
+            Self::CheckProtocolListener { protocol } => {
+                ask(&format!("if there's an active listener for protocol {protocol}"));
+                let known_as = match protocol.as_str() {
+                    "amqps" => "amqp/ssl",
+                    "prometheus" => "http/prometheus",
+                    other => other,
+                };
+                let what = format!("protocol {protocol}");
+                check_listener(ctl, &node, &what, |it| it.protocol == known_as)?
+            }
+            Self::Listeners => {
+                ask("to report its protocol listeners");
+                let listeners = api.listeners()?;
+                let lines = listeners.iter().map(Listener::to_string).collect();
+                let facts = json!({ "result": "ok", "node": name, "listeners": listeners });
+                return Ok(Answer::Report(lines, facts));
+            }
+        };
+        Ok(Answer::message(verdict))
+    }
+}
+
+fn check_running(Node { name, running, .. }: &Node) -> Result<()> {
+    running.then_some(()).ok_or_else(|| {
+        Exit::Unavailable.because(format_args!(
+            "RabbitMQ on node {name} is not running or has not fully booted yet"
+        ))
+    })
+}
+
+fn check_alarms(nodes: &[Node]) -> Result<()> {
+    let alarms: Vec<_> = nodes.iter().flat_map(Node::alarms).map(|it| it.to_string()).collect();
+    if alarms.is_empty() { Ok(()) } else { Err(Exit::Unavailable.because(alarms.join("\n"))) }
+}
+
+fn check_listener(
+    ctl: &Ctl,
+    node: &Node,
+    what: &str,
+    wanted: impl Fn(&Listener) -> bool,
+) -> Result<String> {
+    check_running(node)?;
+    let name = &node.name;
+    if ctl.api.listeners()?.iter().any(wanted) {
+        return Ok(format!("A listener for {what} is running on node {name}."));
+    }
+    Err(Exit::Unavailable.because(format_args!("No listener for {what} is active on node {name}.")))
+}
+
+/// Returns the ports, as a list to show.
+fn connect_to_all(Ctl { api, console, .. }: &Ctl, address: Option<&str>) -> Result<String> {
+    let mut listeners = api.listeners()?;
+    listeners.sort_by_key(|listener| listener.port);
+    for Listener { interface, port, protocol, .. } in &listeners {
+        let everywhere = interface.parse().is_ok_and(|it: IpAddr| it.is_unspecified());
+        let host = address.unwrap_or(match &api.endpoint {
+            Endpoint::Remote { host, .. } => host,
+            Endpoint::Local(_) if everywhere => "localhost",
+            Endpoint::Local(_) => interface,
+        });
+        console.banner(format!("Will connect to {host}:{port}"));
+        connect(host, *port, api.target.timeout()).map_err(|error| {
+            Exit::Unavailable.because(format_args!(
+                "Connection to {host}:{port} (protocol {protocol}) failed: {error}"
+            ))
+        })?;
+    }
+    Ok(listeners.iter().map(|it| it.port.to_string()).collect::<Vec<_>>().join(", "))
+}
+
+fn connect(host: &str, port: u16, timeout: Duration) -> io::Result<()> {
+    let mut error = io::ErrorKind::AddrNotAvailable.into();
+    for address in (host, port).to_socket_addrs()? {
+        match TcpStream::connect_timeout(&address, timeout) {
+            Ok(_) => return Ok(()),
+            Err(latest) => error = latest,
+        }
+    }
+    Err(error)
+}
