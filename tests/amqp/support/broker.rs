@@ -93,6 +93,11 @@ impl Broker {
         &self.banner[key]
     }
 
+    /// Whether this test started the broker.
+    pub fn is_own(&self) -> bool {
+        !self.banner.is_empty()
+    }
+
     pub fn program(&self) -> &Program {
         self.program.as_ref().expect("a broker that this test started")
     }
@@ -145,6 +150,7 @@ impl Drop for Broker {
         if thread::panicking() {
             return;
         }
+        let is_own = self.is_own();
         match &mut self.program {
             Some(program) => {
                 assert_eq!(program.exit_status(), None, "the broker exited during the test");
@@ -152,7 +158,7 @@ impl Drop for Broker {
                 let log = program.stderr.rest().join("\n");
                 assert!(!log.contains("panicked"), "a thread of the broker panicked");
             }
-            None if self.banner.is_empty() => self.delete_named_objects(),
+            None if !is_own => self.delete_named_objects(),
             // Stopped by the test.
             None => {}
         }

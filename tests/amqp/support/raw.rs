@@ -94,9 +94,19 @@ impl Broker {
         raw
     }
 
+    /// Like [`Self::raw`], for any user and vhost. Fails as [`Raw::reply`] does.
+    pub fn enter(&self, user: &str, password: &str, vhost: &str) -> Result<Raw, String> {
+        let mut raw = self.greeted();
+        raw.send(plain_login(user, password)).reply::<connection::Tune>()?;
+        raw.send((default_tuning(), open_vhost(vhost))).reply::<connection::OpenOk>()?;
+        raw.switch_to(1).send(channel::Open {}).reply::<channel::OpenOk>()?;
+        Ok(raw)
+    }
+
     /// An open connection, switched to its open channel 1.
     pub fn raw(&self) -> Raw {
-        self.raw_tuned(default_tuning())
+        let user = &self.uri.authority.userinfo;
+        self.enter(&user.username, &user.password, "/").unwrap()
     }
 
     pub fn raw_tuned(&self, tuning: connection::TuneOk) -> Raw {
