@@ -13,11 +13,6 @@ impl Connection {
         &self.link.profile.origin
     }
 
-    /// For a socket that learns this only after it was accepted, and before the handshake.
-    pub fn origin_mut(&mut self) -> &mut Origin {
-        &mut std::sync::Arc::make_mut(&mut self.link.profile).origin
-    }
-
     /// How many consumers it has, and whether it has ever published.
     pub fn roles(&self) -> (usize, bool) {
         (self.link.consumer_count, self.link.has_published)

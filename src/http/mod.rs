@@ -2,7 +2,6 @@
 
 pub mod api;
 mod scrape;
-mod secure;
 mod serve;
 
 use std::net::SocketAddr;

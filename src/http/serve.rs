@@ -3,16 +3,34 @@
 use std::{io, net, os::unix, sync::Arc, thread, time::Duration};
 
 use axum::{
-    Router, extract::connect_info::Connected, http::HeaderMap, middleware::map_response,
-    response::Response, serve::IncomingStream,
+    Router, extract::ConnectInfo, http::HeaderMap, middleware::map_response, response::Response,
+    serve::Listener,
 };
-use tokio::net::{TcpListener, UnixListener};
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, UnixListener},
+    sync::Semaphore,
+};
 
-use super::{Door, api, scrape, secure::SecureListener};
+use super::{Door, api, scrape};
 use crate::{admin::Admin, tls};
 
 /// How often the operators' copy of the topology catches up, so that old edits are freed.
 const CATCH_UP_EVERY: Duration = Duration::from_secs(1);
+/// For the head of each request, so it also ends a connection that is kept alive and not used.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(60);
+/// On each listener, and no more than this share of the file descriptors: AMQP and the store must
+/// not run short because of clients that need no login to connect. Further ones wait.
+const MAX_CONNECTIONS: u64 = 1024;
+const DESCRIPTOR_SHARE: u64 = 4;
 
 pub struct Endpoint {
     pub listener: net::TcpListener,
@@ -20,37 +38,41 @@ pub struct Endpoint {
     pub tls: Option<tls::Acceptor>,
 }
 
-impl Connected<IncomingStream<'_, SecureListener>> for Door {
-    fn connect_info(stream: IncomingStream<'_, SecureListener>) -> Self {
-        Self::Network(*stream.remote_addr())
-    }
-}
-
-impl Connected<IncomingStream<'_, TcpListener>> for Door {
-    fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
-        Self::Network(*stream.remote_addr())
-    }
-}
-
-impl Connected<IncomingStream<'_, UnixListener>> for Door {
-    fn connect_info(_: IncomingStream<'_, UnixListener>) -> Self {
-        Self::DataFolder
-    }
-}
-
 impl Endpoint {
-    fn serve(self, routes: Router) -> io::Result<()> {
-        let listener = TcpListener::from_std(self.listener)?;
-        let service = routes.into_make_service_with_connect_info::<Door>();
-        match self.tls {
-            None => tokio::spawn(axum::serve(listener, service).into_future()),
-            Some(tls) => {
-                let listener = SecureListener::spawn(listener, tls)?;
-                tokio::spawn(axum::serve(listener, service).into_future())
+    fn serve(self, routes: Router, most_connections: usize) -> io::Result<()> {
+        let mut listener = TcpListener::from_std(self.listener)?;
+        let seats = Arc::new(Semaphore::new(most_connections));
+        tokio::spawn(async move {
+            while let Ok(seat) = seats.clone().acquire_owned().await {
+                // This `accept` waits out a lack of descriptors.
+                let (socket, peer) = Listener::accept(&mut listener).await;
+                let (tls, routes, door) = (self.tls.clone(), routes.clone(), Door::Network(peer));
+                tokio::spawn(async move {
+                    match tls {
+                        None => converse(socket, door, routes).await,
+                        Some(tls) => match tls.accept(socket).await {
+                            Ok(stream) => converse(stream, door, routes).await,
+                            Err(error) => tls::log_refusal(peer, &error),
+                        },
+                    }
+                    drop(seat);
+                });
             }
-        };
+        });
         Ok(())
     }
+}
+
+async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, door: Door, routes: Router) {
+    let routes = TowerToHyperService::new(routes);
+    let service = service_fn(|mut request| {
+        request.extensions_mut().insert(ConnectInfo(door));
+        routes.call(request)
+    });
+    let mut server = http1::Builder::new();
+    server.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
+    // It fails when a client goes away or speaks no HTTP, which concerns nobody else.
+    let _ = server.serve_connection(TokioIo::new(stream), service).await;
 }
 
 /// Serves until the process ends. Every answer of the API gets the `headers`.
@@ -68,10 +90,16 @@ pub fn spawn(
             response.headers_mut().extend(headers.clone());
             async { response }
         }));
-        management.into_iter().try_for_each(|it| it.serve(api.clone()))?;
-        metrics.into_iter().try_for_each(|it| it.serve(scrape::routes(admin.clone())))?;
-        let api = api.into_make_service_with_connect_info::<Door>();
-        tokio::spawn(axum::serve(UnixListener::from_std(local)?, api).into_future());
+        let most = (admin.node.descriptors().1 / DESCRIPTOR_SHARE).min(MAX_CONNECTIONS) as usize;
+        management.into_iter().try_for_each(|it| it.serve(api.clone(), most))?;
+        metrics.into_iter().try_for_each(|it| it.serve(scrape::routes(admin.clone()), most))?;
+        let mut local = UnixListener::from_std(local)?;
+        tokio::spawn(async move {
+            loop {
+                let (socket, _) = Listener::accept(&mut local).await;
+                tokio::spawn(converse(socket, Door::DataFolder, api.clone()));
+            }
+        });
     }
     let serve = move || {
         runtime.block_on(async {

@@ -23,10 +23,6 @@ pub struct QueueCounters {
 }
 
 impl QueueCounters {
-    pub fn acked(&self) -> u64 {
-        self.acked
-    }
-
     #[must_use]
     pub fn and(self, other: &Self) -> Self {
         Self {

@@ -17,6 +17,7 @@ mod api;
 mod connections;
 mod definitions;
 mod input;
+mod listener;
 mod listing;
 mod messages;
 mod node;

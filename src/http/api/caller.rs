@@ -1,7 +1,9 @@
 //! Who is asking, and what their tags allow. The permission patterns are `Admin`'s to check.
 
+use std::net::IpAddr;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http::{HeaderMap, header};
+use http::{HeaderMap, header, uri::Authority};
 
 use super::{Error, Result};
 use crate::{
@@ -41,7 +43,7 @@ impl Caller {
         let Door::Network(peer) = door else { return Ok(Self { actor: Actor::Owner }) };
         let (name, password) =
             credentials(headers).ok_or_else(|| Error::not_authorised("Login required"))?;
-        let is_loopback = peer.ip().to_canonical().is_loopback();
+        let is_loopback = peer.ip().to_canonical().is_loopback() && is_addressed_locally(headers);
         let user =
             topology.authenticate(&name, Credential::Password(&password), is_loopback, tunables);
         user.map(|user| Self { actor: Actor::User(user.clone()) }).map_err(|reason| {
@@ -97,6 +99,21 @@ impl Caller {
 
 pub fn require(is_allowed: bool, otherwise: impl std::fmt::Display) -> Result<()> {
     if is_allowed { Ok(()) } else { Err(Error::not_authorised(otherwise)) }
+}
+
+/// A request also comes from loopback if a proxy on this host has passed it on, or a browser here
+/// has been led to take this host for a foreign site. Both show in its headers.
+fn is_addressed_locally(headers: &HeaderMap) -> bool {
+    let is_local = |authority: Authority| {
+        let host = authority.host().trim_matches(['[', ']']).to_ascii_lowercase();
+        host.parse::<IpAddr>().is_ok()
+            || !host.contains('.')
+            || host.ends_with(".localhost")
+            || host.as_bytes().eq_ignore_ascii_case(rustix::system::uname().nodename().to_bytes())
+    };
+    let host = headers.get(header::HOST);
+    host.is_none_or(|host| Authority::try_from(host.as_bytes()).is_ok_and(is_local))
+        && !["forwarded", "x-forwarded-for", "x-real-ip"].iter().any(|&it| headers.contains_key(it))
 }
 
 fn credentials(headers: &HeaderMap) -> Option<(Vec<u8>, Vec<u8>)> {

@@ -44,7 +44,7 @@ measures!(QUEUE, of_counts(ready: u64, it: &QueueCounters) {
     get_empty: it.got_empty,
     deliver_get: it.delivered + it.delivered_no_ack + it.got + it.got_no_ack,
     redeliver: it.redelivered,
-    ack: it.acked(),
+    ack: it.acked,
 });
 
 pub fn of_queue(report: &QueueReport) -> [u64; QUEUE.len()] {
