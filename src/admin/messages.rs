@@ -229,8 +229,11 @@ impl Admin {
         name: &[u8],
         to: Access,
     ) -> Result<QueueId> {
-        let found =
-            self.as_client(actor, vhost, |topology, it| topology.find_queue(it, name, to))?;
+        let found = self.as_client(actor, vhost, |topology, client| match actor {
+            // As with rabbitmqctl, no connection's claim keeps the owner out.
+            Actor::Owner => Ok(topology.declared_queue(client.vhost, name).map(|queue| queue.id)),
+            Actor::User(_) => topology.find_queue(client, name, to),
+        })?;
         found.ok_or_else(|| Resource::queue(name, vhost.as_bytes()).not_found())
     }
 

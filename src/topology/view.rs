@@ -102,6 +102,11 @@ impl Topology {
         self.space(vhost)?.queues.get(name).copied()
     }
 
+    /// The same, but never a hidden one.
+    pub fn declared_queue(&self, vhost: VhostId, name: &[u8]) -> Option<&Queue> {
+        self.queue(self.queue_named(vhost, name)?).filter(|queue| !queue.definition.is_hidden)
+    }
+
     /// Of a destination that exists.
     pub fn name_of(&self, destination: Destination) -> &Name {
         match destination {

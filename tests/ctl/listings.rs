@@ -117,3 +117,18 @@ fn connections_are_closed_by_pid_name_or_vhost() {
     raw.expect_close(closed);
     spared.assert_served();
 }
+
+#[test]
+fn the_owner_of_the_data_folder_purges_and_deletes_an_exclusive_queue() {
+    let broker = Broker::start(2);
+    let mut raw = broker.confirming();
+    raw.declare(declare_exclusive("owned"));
+    raw.fill("owned", &["a"]);
+    broker.ctl(&["purge_queue", "owned"]);
+    raw.assert_holds("owned", &[]).subscribe(consume("owned"));
+    broker.ctl(&["delete_queue", "owned"]);
+    raw.expect::<basic::Cancel>();
+    raw.declare(declare_queue("owned"));
+    raw.close();
+    assert_eq!(broker.rows(&["list_queues"]), ["owned\t0"]);
+}

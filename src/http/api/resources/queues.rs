@@ -113,8 +113,7 @@ pub fn find<'a>(call: &Call, topology: &'a Topology) -> Result<&'a Queue> {
 }
 
 pub fn named<'a>(topology: &'a Topology, vhost: &str, name: &[u8]) -> Option<&'a Queue> {
-    let id = topology.queue_named(topology.find_vhost(vhost.as_bytes())?, name)?;
-    topology.queue(id).filter(|queue| !queue.definition.is_hidden)
+    topology.declared_queue(topology.find_vhost(vhost.as_bytes())?, name)
 }
 
 /// The type is always among the arguments, or an import would leave it to the vhost's default.
