@@ -6,7 +6,7 @@ use super::Admin;
 use crate::{
     connection::{ConnectionReport, ExchangeCounters, Profile},
     metrics::Metrics,
-    queue::QueueReport,
+    queue::{ConnectionId, QueueReport},
     routing::{ExchangeKey, HashMap, QueueId},
     shard::LiveShard,
 };
@@ -60,7 +60,15 @@ impl Admin {
     pub async fn connections_of(&self, queue: QueueId) -> Vec<ConnectionReport> {
         let channels =
             self.on_shard(queue.shard, move |it| it.desk().consuming_channels(queue)).await;
-        let ids: Arc<HashSet<_>> = Arc::new(channels.iter().map(|it| it.connection).collect());
+        self.connections_among(channels.iter().map(|it| it.connection).collect()).await
+    }
+
+    /// Those of them that are open, with their channels.
+    pub async fn connections_among(&self, ids: HashSet<ConnectionId>) -> Vec<ConnectionReport> {
+        if ids.is_empty() {
+            return Vec::new();
+        }
+        let ids = Arc::new(ids);
         let report = move |shard: &mut LiveShard| {
             Vec::from_iter(ids.iter().filter_map(|&id| shard.connection(id)))
         };

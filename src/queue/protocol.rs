@@ -30,7 +30,7 @@ impl ConnectionId {
 }
 
 /// Number 0 is the connection itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ChannelId {
     pub connection: ConnectionId,
     pub number: u16,

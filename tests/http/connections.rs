@@ -68,3 +68,21 @@ fn a_connection_is_closed_with_a_reason() {
     eventually("the connection is gone", || api.get(&path).status == 404);
     api.delete(&path).is(404);
 }
+
+#[test]
+fn a_queue_names_its_owner_and_its_exclusive_consumer() {
+    let (broker, api) = start();
+    let mut raw = broker.raw();
+    raw.declare(declare_exclusive("owned"));
+    raw.subscribe(basic::Consume { exclusive: true, ..consume_as("owned", "alone") });
+    api.create("queues/%2F/shared");
+    let (peer, local) = (raw.socket().local_addr().unwrap(), raw.socket().peer_addr().unwrap());
+    let owner = json!({
+        "name": format!("{peer} -> {local}"), "peer_host": "127.0.0.1", "peer_port": peer.port(),
+    });
+    let owned = json!({"owner_pid_details": owner, "exclusive_consumer_tag": "alone"});
+    assert_has(&api.read("queues/%2F/owned"), owned.clone());
+    let list = api.read("queues?columns=owner_pid_details,exclusive_consumer_tag");
+    assert_eq!(list, json!([owned, {"exclusive_consumer_tag": null}]));
+    api.delete("queues/%2F/owned").refuses(400, "exclusive");
+}

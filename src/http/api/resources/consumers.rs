@@ -18,7 +18,7 @@ pub struct Row<'a> {
     pub report: &'a ConsumerReport,
     pub channel: ChannelId,
     /// Whether it is its queue's exclusive or single active consumer.
-    pub is_sole: bool,
+    is_sole: bool,
     profile: &'a Profile,
     queue: &'a Queue,
 }

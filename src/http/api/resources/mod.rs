@@ -9,6 +9,7 @@ pub mod exchanges;
 pub mod features;
 pub mod global_parameters;
 pub mod health;
+mod holders;
 pub mod limits;
 pub mod messages;
 pub mod nodes;

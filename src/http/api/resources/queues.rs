@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{consumers::Consumers, policies, prelude::*};
+use super::{consumers::Consumers, holders::Holders, policies, prelude::*};
 use crate::{
     http::api::{
         call::{Scope, created_if},
@@ -40,14 +40,14 @@ impl Form {
 }
 
 pub async fn list(call: Call) -> Result<Document> {
-    let reports = call.admin.queues().await;
+    let (reports, wants_stats) = (call.admin.queues().await, !call.query.flag("disable_stats")?);
+    let holders = Holders::of(&call, if wants_stats { &reports } else { &[] }).await;
     call.admin.read(|topology| {
         let scope = call.scope(topology)?;
         let mut rows: Vec<_> =
             reports.iter().filter_map(|it| Row::of(it, topology, &scope)).collect();
         rows.sort_unstable_by_key(|row| (row.vhost, &*row.queue.definition.name));
         let (histories, view) = (call.rates.histories(), View::brief(&call));
-        let wants_stats = !call.query.flag("disable_stats")?;
         listing::list(
             &call.query,
             rows,
@@ -55,7 +55,7 @@ pub async fn list(call: Call) -> Result<Document> {
             |out, row| {
                 row.write(out, &call);
                 match wants_stats {
-                    true => row.write_stats(out, &histories, &view),
+                    true => row.write_stats(out, &histories, &view, &holders),
                     false => row.write_counts(out),
                 }
             },
@@ -70,18 +70,13 @@ pub async fn show(call: Call) -> Result<Document> {
         0 => Consumers::default(),
         _ => Consumers::of_queue(&call, &report).await,
     };
-    let view = View::of(&call)?;
+    let (holders, view) = (Holders::of(&call, &[report]).await, View::of(&call)?);
     call.admin.read(|topology| {
         call.show(Row::of(&report, topology, &call.scope(topology)?), |out, row| {
             row.write(out, &call);
-            row.write_stats(out, &call.rates.histories(), &view);
-            let rows: Vec<_> =
-                consumers.rows(topology).filter(|it| it.report.queue == id).collect();
-            let sole = rows.iter().find(|it| it.is_sole).map(|it| Json(&*it.report.tag));
-            let is_single = row.queue.settings.has_single_consumer;
-            out.put("exclusive_consumer_tag", sole.as_ref().filter(|_| !is_single))
-                .put("single_active_consumer_tag", sole.as_ref().filter(|_| is_single))
-                .array("consumer_details", &rows, |out, consumer| consumer.write(out, &call));
+            row.write_stats(out, &call.rates.histories(), &view, &holders);
+            let rows = consumers.rows(topology).filter(|it| it.report.queue == id);
+            out.array("consumer_details", rows, |out, consumer| consumer.write(out, &call));
         })
     })
 }
@@ -165,8 +160,9 @@ impl<'a> Row<'a> {
         }
     }
 
-    fn write_stats(&self, out: &mut Object, histories: &Histories, view: &View) {
+    fn write_stats(&self, out: &mut Object, histories: &Histories, view: &View, holders: &Holders) {
         let report = self.report;
+        holders.write(out, self.queue, report);
         let series = [histories.queues.series(&report.id, view.now, measures::of_queue(report))];
         view.lengths(out, &series);
         out.object("message_stats", |out| {
