@@ -39,7 +39,9 @@ pub struct Fetched {
 
 impl Fetched {
     fn new(taken: &Taken, remaining: u64) -> Self {
-        Self { run: as_shown(&taken.run).into_owned(), redelivered: taken.redelivered, remaining }
+        // A quorum queue turns the mark into the flag only when the message is taken.
+        let redelivered = taken.redelivered || taken.run.marks.contains(Marks::RETURNED);
+        Self { run: as_shown(&taken.run).into_owned(), redelivered, remaining }
     }
 
     pub fn message(&self) -> Message<'_> {
@@ -136,7 +138,7 @@ impl Admin {
         fetched.await.expect("the task ends")
     }
 
-    /// Copies of up to `count` ready messages from `offset` on, in the order of their delivery.
+    /// Copies of up to `count` ready messages from `offset` on, the highest priority first.
     pub async fn browse(
         &self,
         actor: &Actor,
@@ -161,6 +163,9 @@ impl Admin {
                 let mut number = 0u32..;
                 run.stretches(move |_| number.next())
             }) {
+                if bytes >= MAX_FETCHED_BYTES {
+                    break;
+                }
                 bytes += taken.run.weight();
                 let remaining =
                     u64::from(messages).saturating_sub(offset + fetched.len() as u64 + 1);

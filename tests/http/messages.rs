@@ -87,3 +87,42 @@ fn a_route_is_told_without_a_publish() {
     assert_eq!(route(json!({"routing_key": "other"})), json!({"queues": []}));
     assert_eq!(api.column("queues", "messages"), json!([0, 0, 0]));
 }
+
+#[test]
+fn browsing_shows_priorities_and_returns_as_a_get_would() {
+    let (broker, api) = start();
+    let mut raw = broker.confirming();
+    raw.declare(Classic.declare("ranked", &[("x-max-priority", AMQPValue::LongInt(9))]));
+    raw.declare(Quorum.declare("quorum", &[]));
+    for queue in ["ranked", "quorum"] {
+        for (body, priority) in [("low", 0), ("high", 7), ("last", 0), ("next", 7)] {
+            raw.put(publish("", queue, body).with_priority(priority));
+        }
+        api.fetch(queue, 1, "reject_requeue_true").is(200);
+        let browsed = api.read(&format!("queues/%2F/{queue}/messages"));
+        assert_eq!(column(&browsed, "redelivered"), json!([true, false, false, false]), "{queue}");
+        assert_eq!(column(&browsed, "payload"), json!(["high", "next", "low", "last"]));
+        assert_eq!(browsed[0], api.fetch(queue, 1, "ack_requeue_false").is(200)[0]);
+    }
+}
+
+#[test]
+fn browsing_pages_through_a_backlog_on_disk() {
+    const BACKLOG: usize = 1500;
+    let (broker, api) = start();
+    let mut raw = broker.confirming();
+    raw.declare(declare_queue("q"));
+    for number in 0..BACKLOG {
+        raw.put(publish("", "q", format!("{number:04}").repeat(16 << 10)));
+    }
+    api.post("queues/%2F/q/get", json!({"count": 3, "ackmode": "ack_requeue_true"})).is(200);
+    let page = |offset: usize| {
+        let path = format!("queues/%2F/q/messages?offset={offset}&count=9999&truncate=4");
+        api.column(&path, "payload").as_array().unwrap().clone()
+    };
+    let first = page(0);
+    assert!((1000..=1024).contains(&first.len()), "{} are not 64 MiB", first.len());
+    let all = [page(first.len()), first].into_iter().rev().flatten();
+    assert!(all.eq((0..BACKLOG).map(|number| json!(format!("{number:04}")))));
+    assert_eq!(api.read("queues/%2F/q")["message_bytes"], BACKLOG << 16);
+}
