@@ -40,6 +40,11 @@ impl<V> KeyMap<V> {
         &mut entry.or_insert_with(|| (key.into(), new())).into_mut().1
     }
 
+    /// In no order.
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.entries.iter().map(|(_, value)| value)
+    }
+
     /// Adds a key that is not there.
     pub fn insert(&mut self, key: &[u8], value: V) {
         self.get_or_insert_with(key, || value);

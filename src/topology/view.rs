@@ -121,6 +121,14 @@ impl Exchange {
         self.outgoing.iter().map(Arc::as_ref)
     }
 
+    /// Without a look at the others.
+    pub fn outgoing_to(&self, destination: Destination) -> impl Iterator<Item = &Binding> {
+        let (key, arguments) = Default::default();
+        let first = Binding { source: self.key.slot, destination, key, arguments };
+        let rest = self.outgoing.range::<Binding, _>(first..).map(Arc::as_ref);
+        rest.take_while(move |binding| binding.destination == destination)
+    }
+
     pub fn incoming(&self) -> impl Iterator<Item = &Binding> {
         self.incoming.iter().map(Arc::as_ref)
     }

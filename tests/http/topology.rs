@@ -125,3 +125,21 @@ fn bindings_are_listed_from_either_end() {
     assert_eq!(ends("amq.direct/bindings/destination"), json!(["exchange"]));
     assert_eq!(ends("amq.default/bindings/source"), json!(["queue"]));
 }
+
+#[test]
+fn the_bindings_between_two_ends_leave_out_their_neighbours() {
+    let (_broker, api) = start();
+    for name in ["a", "b", "c"] {
+        api.create(&format!("queues/%2F/{name}"));
+        api.create(&format!("exchanges/%2F/{name}"));
+        for (kind, key) in [("q", ""), ("q", name), ("e", "onward")] {
+            let path = format!("bindings/%2F/e/amq.direct/{kind}/{name}");
+            api.post(&path, json!({"routing_key": key})).is(201);
+        }
+    }
+    let keys = |ends: &str| api.column(&format!("bindings/%2F/e/{ends}"), "routing_key");
+    assert_eq!(keys("amq.direct/q/b"), json!(["", "b"]));
+    assert_eq!(keys("amq.direct/e/b"), json!(["onward"]));
+    assert_eq!(keys("amq.default/q/b"), json!(["b"]));
+    assert_eq!(keys("amq.direct/q/absent"), json!([]));
+}

@@ -91,12 +91,17 @@ impl Topology {
     /// Only what the policy matches, or what its predecessor governed, needs another look.
     fn apply_policy(&mut self, policy: &Arc<Policy>, exists: bool, effects: &mut impl Effects) {
         let vhost = self.find_vhost(policy.vhost.as_bytes()).expect("a policy goes with its vhost");
-        let all = &mut self.spaces[vhost as usize].as_mut().expect("as well").policies;
+        let Space { policies: all, queues, exchanges, .. } =
+            &mut **self.spaces[vhost as usize].as_mut().expect("as well");
         all.retain(|other| !other.is_named_as(policy));
         if exists {
             all.insert(all.partition_point(|other| other.outranks(policy)), policy.clone());
         }
-        for (_, queue) in self.queues.iter_mut().filter(|(_, it)| it.definition.vhost == vhost) {
+        let mut slots = Vec::from_iter(queues.values().map(|id| id.slot));
+        // The effects must come in the same order on every run, for a simulation to repeat.
+        slots.sort_unstable();
+        for slot in slots {
+            let queue = &mut self.queues[slot as usize];
             let (definition, kind) = (&queue.definition, queue.definition.settings.kind);
             if definition.is_hidden
                 || !(queue.policies.include(policy) || policy.governs(&definition.name, Some(kind)))
@@ -112,9 +117,8 @@ impl Topology {
                 queue.settings = settings;
             }
         }
-        for (_, exchange) in
-            self.exchanges.iter_mut().filter(|(_, it)| it.definition.vhost == vhost)
-        {
+        for &id in exchanges.values() {
+            let exchange = &mut self.exchanges[id as usize];
             let name = &exchange.definition.name;
             if exchange.policies.include(policy) || policy.governs(name, None) {
                 exchange.set_policies(Policies::choose(all, name, None));

@@ -192,14 +192,22 @@ fn outgoing<'a>(
 /// Those with the ends that the path names, and its key if it has one.
 fn named<'a>(call: &'a Call, topology: &'a Topology) -> Result<impl Iterator<Item = Row<'a>>> {
     let ends = Row::at(call, b"", Table::default())?;
-    let source = exchanges::named(topology, ends.vhost, ends.source);
-    let rows = source.into_iter().flat_map(move |source| outgoing(topology, ends.vhost, source));
-    Ok(rows.filter(move |row| {
-        (row.kind, row.destination) == (ends.kind, ends.destination)
-            && call
-                .path
-                .get("key")
-                .is_none_or(|it| properties_key::matches(it, row.key, row.arguments))
+    let exchange = |name| exchanges::named(topology, ends.vhost, name);
+    let (queue, destination) = match ends.kind {
+        Kind::Queue => {
+            let queue = queues::named(topology, ends.vhost, ends.destination);
+            (queue, queue.map(|it| Destination::Queue(it.id)))
+        }
+        Kind::Exchange => {
+            (None, exchange(ends.destination).map(|it| Destination::Exchange(it.key.slot)))
+        }
+    };
+    let implicit = queue.filter(|_| ends.source.is_empty()).map(|it| Row::implicit(ends.vhost, it));
+    let explicit = exchange(ends.source).zip(destination).into_iter();
+    let explicit = explicit.flat_map(|(source, destination)| source.outgoing_to(destination));
+    let rows = explicit.map(move |it| Row::of(topology, ends.vhost, it)).chain(implicit);
+    Ok(rows.filter(|row| {
+        call.path.get("key").is_none_or(|it| properties_key::matches(it, row.key, row.arguments))
     }))
 }
 
