@@ -135,3 +135,47 @@ fn a_large_import_is_applied_whole() {
     assert_eq!(api.read("bindings?page=1")["total_count"], 20_001);
     assert_eq!(api.publish("amq.topic", "key.19999", "").is(200)["routed"], true);
 }
+
+#[test]
+fn bytes_and_fractions_come_back_exactly() {
+    let (broker, api) = start();
+    let mut raw = broker.raw();
+    let fields = [
+        ("bytes", AMQPValue::LongString(vec![0xff, 0].into())),
+        ("fraction", AMQPValue::Double(51.248178375505404)),
+    ];
+    raw.declare(declare_queue("q"));
+    raw.send(queue::Bind { arguments: table(&fields), ..bind("q", "amq.headers", "") })
+        .expect::<queue::BindOk>();
+    // It stands for 255 bytes, so it is longer than any name that stands for itself.
+    let key = format!("Not UTF-8, base64 is: {}", "/".repeat(340));
+    api.post("bindings/%2F/e/amq.direct/q/q", json!({"routing_key": key})).is(201);
+    api.put(&format!("queues/%2F/{}", escape(&key)), json!({})).refuses(400, "255");
+
+    let (export, (other, other_api)) = (api.read("definitions"), start());
+    other_api.post("definitions", export.clone()).is(204);
+    assert_eq!(other_api.read("definitions"), export);
+    let message = publish("amq.headers", "", "matched").with_headers(&fields);
+    assert_eq!(other.confirming().put(message).drain("q"), ["matched"]);
+}
+
+#[test]
+fn a_vhost_with_more_queues_than_its_limit_imports() {
+    let (_broker, api) = start();
+    api.create("queues/%2F/a");
+    api.create("queues/%2F/b");
+    api.put("vhost-limits/%2F/max-queues", json!({"value": 1})).is(204);
+    let (export, (_other, other)) = (api.read("definitions"), start());
+    other.post("definitions", export.clone()).is(204);
+    assert_eq!(other.read("definitions"), export);
+    other.put("queues/%2F/c", json!({})).refuses(400, "limit");
+}
+
+#[test]
+fn a_parameter_too_deep_to_be_read_back_is_refused() {
+    let (_broker, api) = start();
+    let nested = |depth| format!(r#"{{"value": {}{}}}"#, "[".repeat(depth), "]".repeat(depth));
+    api.send("PUT", "global-parameters/deep", nested(126)).refuses(400, "nested");
+    api.send("PUT", "global-parameters/deep", nested(64)).is(201);
+    api.post("definitions", api.read("definitions")).is(204);
+}

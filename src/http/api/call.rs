@@ -115,7 +115,7 @@ impl Path {
         let checked = |(name, value): (&str, &str)| {
             // A binding's key comes escaped, and is only ever compared.
             if name != "key" {
-                Short::try_from(value.to_owned()).map_err(Error::bad_request)?;
+                Short::check(value.as_bytes()).map_err(Error::bad_request)?;
             }
             Ok((name.into(), value.into()))
         };

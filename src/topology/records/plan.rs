@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Record, RecordKey, User, Vhost};
+use super::{Json, Record, RecordKey, User, Vhost};
 use crate::{
     queue::Kind,
     topology::{Topology, edit::Edit},
-    wire::{ReplyCode, Result},
+    wire::{MAX_NESTING, ReplyCode, Result},
 };
 
 impl Topology {
@@ -44,7 +44,13 @@ impl Topology {
                 policy.check().map(|()| record.clone())?
             }
             Record::GlobalParameter(it) => {
-                check_name("parameter", &it.name).map(|()| record.clone())?
+                check_name("parameter", &it.name)?;
+                // Its stored and exported forms add levels, and must stay within the parser's.
+                if depth(&it.value) > MAX_NESTING {
+                    let reason = format_args!("the value is nested more than {MAX_NESTING} deep");
+                    return Err(ReplyCode::PreconditionFailed.because(reason));
+                }
+                record.clone()
             }
             Record::Permission(_) | Record::TopicPermission(_) => record.clone(),
         }))
@@ -63,4 +69,12 @@ fn check_name(of: &str, name: &str) -> Result<()> {
         return Ok(());
     }
     Err(ReplyCode::PreconditionFailed.because(format_args!("a {of} name must have 1 to 255 bytes")))
+}
+
+fn depth(value: &Json) -> usize {
+    match value {
+        Json::Array(members) => 1 + members.iter().map(depth).max().unwrap_or(0),
+        Json::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }

@@ -19,6 +19,7 @@ use crate::{
 };
 
 const MAX_FAULTS_SHOWN: usize = 50;
+const PARAMETERS: &str = "parameters";
 /// It identifies the cluster that made the export.
 const CLUSTER_ID: &str = "internal_cluster_id";
 
@@ -43,6 +44,7 @@ pub(super) async fn import_as(
         plan.add_settings(&mut file, topology);
     });
     admin.read(|topology| plan.add_topology(&file, topology));
+    plan.defer_queue_limits();
 
     // An administrator may import what their own patterns would not let them declare.
     let Plan { intents, places, mut faults, .. } = plan;
@@ -98,7 +100,7 @@ impl<'a> Plan<'a> {
 
     /// Policies come before queues, so that each queue is matched once.
     fn add_settings(&mut self, file: &mut File, topology: &Topology) {
-        self.add("parameters", take(&mut file.parameters), |plan, it| {
+        self.add(PARAMETERS, take(&mut file.parameters), |plan, it| {
             let name = plan.vhost_name(&it.vhost)?;
             let missing = || Error::bad_request(format_args!("vhost '{name}' does not exist"));
             let (vhost, parameter) = (plan.vhost(name, topology).ok_or_else(missing)?, it.form);
@@ -142,6 +144,19 @@ impl<'a> Plan<'a> {
                 || (row.kind == bindings::Kind::Queue && is_built_in(row.destination));
             Ok((!is_skipped).then(|| Intent::Method(row.vhost, row.bind())))
         });
+    }
+
+    /// A limit may have been lowered below the number of queues, so the file's own holds last.
+    fn defer_queue_limits(&mut self) {
+        for index in 0..self.intents.len() {
+            if let place @ (PARAMETERS, _) = self.places[index]
+                && let Intent::Put(Record::Vhost(vhost)) = &mut self.intents[index]
+            {
+                let limited = vhost.clone();
+                Arc::make_mut(vhost).max_queues = None;
+                self.push(place, Intent::Put(Record::Vhost(limited)));
+            }
+        }
     }
 
     fn add<T, I: IntoIterator<Item = Intent<'a>>>(

@@ -87,11 +87,21 @@ fn from_text<T: FromStr>(value: &Value) -> Option<T> {
 /// A name or key that fits a short string of AMQP.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Short(String);
+pub struct Short {
+    text: String,
+    /// What the text stands for, if not for itself.
+    binary: Option<Vec<u8>>,
+}
 
 impl Short {
+    pub fn check(name: &[u8]) -> Result<(), String> {
+        let too_long = |_| format!("a name of {} bytes is longer than 255", name.len());
+        u8::try_from(name.len()).map(drop).map_err(too_long)
+    }
+
+    /// As it was written, for the names that are always text.
     pub fn as_str(&self) -> &str {
-        &self.0
+        &self.text
     }
 }
 
@@ -99,10 +109,8 @@ impl TryFrom<String> for Short {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        match u8::try_from(text.len()) {
-            Ok(_) => Ok(Self(text)),
-            Err(_) => Err(format!("a name of {} bytes is longer than 255", text.len())),
-        }
+        let short = Self { binary: super::bytes::decode(&text), text };
+        Self::check(&short).map(|()| short)
     }
 }
 
@@ -110,7 +118,7 @@ impl Deref for Short {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        self.0.as_bytes()
+        self.binary.as_deref().unwrap_or(self.text.as_bytes())
     }
 }
 

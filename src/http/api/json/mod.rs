@@ -1,5 +1,6 @@
 //! JSON in and out. Nothing here knows the broker.
 
+mod bytes;
 mod columns;
 mod input;
 mod object;

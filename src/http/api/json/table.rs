@@ -1,26 +1,13 @@
 //! Field tables to and from JSON.
 
-use base64::{display::Base64Display, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value as Tree};
 
-use super::{Fields, Short};
+use super::{Fields, Short, bytes};
 use crate::wire::{ArrayBuf, MAX_NESTING, Table, TableBuf, Value};
 
 /// Shows something from the wire as JSON.
 pub struct Json<T>(pub T);
-
-impl Serialize for Json<&[u8]> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        match str::from_utf8(self.0) {
-            Ok(text) => out.serialize_str(text),
-            Err(_) => {
-                let encoded = Base64Display::new(self.0, &BASE64_STANDARD);
-                out.collect_str(&format_args!("Not UTF-8, base64 is: {encoded}"))
-            }
-        }
-    }
-}
 
 impl Serialize for Json<Table<'_>> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
@@ -77,6 +64,7 @@ fn table(fields: &Map<String, Tree>, depth: usize) -> Result<TableBuf, String> {
 /// A value, with the encoding that a nested one borrows from.
 enum Converted<'a> {
     Scalar(Value<'a>),
+    Binary(Vec<u8>),
     Array(ArrayBuf),
     Table(TableBuf),
 }
@@ -86,7 +74,9 @@ impl<'a> Converted<'a> {
         Ok(match tree {
             Tree::Null => Self::Scalar(Value::Void),
             Tree::Bool(flag) => Self::Scalar(Value::Bool(*flag)),
-            Tree::String(text) => Self::Scalar(text.as_str().into()),
+            Tree::String(text) => {
+                bytes::decode(text).map_or(Self::Scalar(text.as_str().into()), Self::Binary)
+            }
             Tree::Number(number) => Self::Scalar(match (number.as_i64(), number.as_f64()) {
                 (Some(integer), _) => Value::I64(integer),
                 (None, Some(float)) if number.is_f64() => Value::F64(float),
@@ -105,6 +95,7 @@ impl<'a> Converted<'a> {
     fn as_value(&self) -> Value<'_> {
         match self {
             Self::Scalar(value) => *value,
+            Self::Binary(bytes) => Value::Str(bytes),
             Self::Array(array) => array.as_value(),
             Self::Table(table) => Value::Table(table.as_table()),
         }
