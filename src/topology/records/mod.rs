@@ -130,11 +130,8 @@ impl TryFrom<TopicPatterns> for TopicPermission {
     type Error = Error;
 
     fn try_from(patterns: TopicPatterns) -> Result<Self> {
-        // Escaping also keeps a name from being taken for the second variable.
-        let [user, vhost] = [&patterns.user, &patterns.vhost].map(|it| fancy_regex::escape(it));
-        let expand = |text: &str| {
-            Pattern::new(&text.replace("{username}", &user).replace("{vhost}", &vhost))
-        };
+        let variables = [("{username}", &*patterns.user), ("{vhost}", &*patterns.vhost)];
+        let expand = |text| Pattern::with_variables(text, &variables);
         let rules = TopicRules { write: expand(&patterns.write)?, read: expand(&patterns.read)? };
         Ok(Self { rules: Arc::new(rules), patterns })
     }
