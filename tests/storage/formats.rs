@@ -3,9 +3,12 @@
 //! `format-1` was left by two shards that were stopped cleanly once and then killed, so it has
 //! sealed logs as well as logs to replay. So was `format-2`, and `format-2-stopped` has the same
 //! contents after a clean stop. Most of the zeros that pad their logs have been cut off.
+//! `format-2-records` has every kind of record, and `format-2-records.json` is its export.
 
 use std::fs;
 use std::path::Path;
+
+use serde_json::Value;
 
 use crate::fixture::*;
 
@@ -83,4 +86,26 @@ fn format_2_opens_whole() {
         raw.enable_confirms().put(publish("front", "any", "hashed"));
         assert_eq!(raw.drain("due"), ["hashed"]);
     }
+}
+
+#[test]
+fn format_2_records_open_whole() {
+    let folder = copy_of("format-2-records");
+    let broker = Broker::launch(&mut folder.command(2));
+    let file = folder.path.with_file_name("export.json");
+    broker.ctl(&["export_definitions", file.to_str().unwrap()]);
+    let export: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let expected: Value = include_str!("format-2-records.json").parse().unwrap();
+    for (list, entries) in expected.as_object().unwrap() {
+        assert_eq!(&export[list], entries, "{list}");
+    }
+
+    assert!(broker.enter("guest", "guest", "/").is_err(), "a deleted user has come back");
+    broker.enter("elder", "ancient", "/").unwrap();
+    // The operator's limit is the lower one.
+    let mut raw = broker.enter("clerk", "pässword", "bütik").unwrap();
+    raw.enable_confirms().fill("orders", &["a", "b", "c"]).assert_holds("orders", &["b", "c"]);
+    raw.put(publish("amq.topic", "clerk.new", ""));
+    let close = raw.send(publish("amq.topic", "elder.new", "")).next_close();
+    assert!(close.contains("write access to topic"), "{close}");
 }
