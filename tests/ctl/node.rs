@@ -4,8 +4,10 @@ use serde_json::json;
 
 use crate::{fixture::*, operator::*};
 
-const PROBES: [&str; 6] = [
+const PROBES: [&str; 8] = [
     "ping",
+    "is_running",
+    "alarms",
     "check_running",
     "check_local_alarms",
     "check_alarms",
@@ -65,6 +67,8 @@ fn memory_limit_raises_and_clears_the_alarm() {
     set(&["0"]).success();
     await_state("blocking");
     broker.try_ctl(&["check_local_alarms"]).assert_fails(69, "Memory alarm on node");
+    assert!(broker.ctl(&["-q", "alarms"]).starts_with("Memory alarm on node"));
+    assert_eq!(broker.ctl_json(&["alarms"])["local"].as_array().unwrap().len(), 1);
     raw.send(publish("", "nowhere", "")).flush();
     await_state("blocked");
 
@@ -72,6 +76,7 @@ fn memory_limit_raises_and_clears_the_alarm() {
     await_state("running");
     raw.await_confirms([1]);
     broker.ctl(&["check_local_alarms"]);
+    assert_eq!(broker.ctl_json(&["alarms"])["alarms"], json!([]));
 }
 
 #[test]
@@ -81,6 +86,7 @@ fn app_stops_and_starts() {
     let mut raw = broker.raw();
     broker.ctl(&["stop_app"]);
     raw.expect_close("connection 320 0.0 CONNECTION_FORCED...");
+    assert_eq!(broker.ctl_json(&["is_running"])["result"], false);
     broker.replay(
         "
         $ -q stop_app

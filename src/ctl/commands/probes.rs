@@ -24,6 +24,10 @@ pub enum Command {
     Ping,
     /// Checks that the broker takes connections
     CheckRunning,
+    /// Says whether the broker takes connections, and succeeds either way
+    IsRunning,
+    /// Lists the memory and disk alarms, and succeeds even if there are some
+    Alarms,
     /// Checks that this node has no memory or disk alarm
     CheckLocalAlarms,
     /// Checks that no node has a memory or disk alarm
@@ -62,7 +66,17 @@ impl Command {
             Self::CheckRunning => {
                 console.banner(format!("Checking if RabbitMQ is running on node {name} ..."));
                 check_running(&node)?;
-                format!("RabbitMQ on node {name} is fully booted and running")
+                state_of(&node)
+            }
+            Self::IsRunning => {
+                ask("for its status");
+                let state = state_of(&node);
+                let facts = json!({ "result": node.running, "message": state });
+                return Ok(Answer::Report(vec![state], facts));
+            }
+            Self::Alarms => {
+                ask("to report any known resource alarms");
+                return Ok(report_alarms(name, api.nodes()?));
             }
             Self::CheckVirtualHosts => {
                 console.banner(format!("Checking if all vhosts are running on node {name} ..."));
@@ -78,7 +92,7 @@ impl Command {
             Self::CheckAlarms => {
                 ask("to report any local resource alarms");
                 check_alarms(&api.nodes()?)?;
-                format!("Node {name} reported no alarms, local or clusterwide")
+                no_alarms(name)
             }
             Self::CheckPortConnectivity { address } => {
                 console.banner(format!(
@@ -114,16 +128,43 @@ impl Command {
     }
 }
 
-fn check_running(Node { name, running, .. }: &Node) -> Result<()> {
-    running.then_some(()).ok_or_else(|| {
-        Exit::Unavailable.because(format_args!(
-            "RabbitMQ on node {name} is not running or has not fully booted yet"
-        ))
-    })
+fn state_of(Node { name, running, .. }: &Node) -> String {
+    match running {
+        true => format!("RabbitMQ on node {name} is fully booted and running"),
+        false => format!("RabbitMQ on node {name} is not running or has not fully booted yet"),
+    }
+}
+
+fn check_running(node: &Node) -> Result<()> {
+    node.running.then_some(()).ok_or_else(|| Exit::Unavailable.because(state_of(node)))
+}
+
+fn no_alarms(name: &str) -> String {
+    format!("Node {name} reported no alarms, local or clusterwide")
+}
+
+fn alarm_lines(nodes: &[Node]) -> Vec<String> {
+    nodes.iter().flat_map(Node::alarms).map(|it| it.to_string()).collect()
+}
+
+fn report_alarms(name: &str, nodes: Vec<Node>) -> Answer {
+    let lines = alarm_lines(&nodes);
+    if lines.is_empty() {
+        let facts = json!({ "result": "ok", "node": name, "alarms": [] });
+        return Answer::Report(vec![no_alarms(name)], facts);
+    }
+    let (own, others): (Vec<_>, Vec<_>) = nodes.into_iter().partition(|it| it.name == name);
+    let facts = json!({
+        "result": "ok",
+        "local": alarm_lines(&own),
+        "global": alarm_lines(&others),
+        "message": format!("Node {name} reported alarms"),
+    });
+    Answer::Report(lines, facts)
 }
 
 fn check_alarms(nodes: &[Node]) -> Result<()> {
-    let alarms: Vec<_> = nodes.iter().flat_map(Node::alarms).map(|it| it.to_string()).collect();
+    let alarms = alarm_lines(nodes);
     if alarms.is_empty() { Ok(()) } else { Err(Exit::Unavailable.because(alarms.join("\n"))) }
 }
 
