@@ -51,6 +51,19 @@ fn users() {
 }
 
 #[test]
+fn tags_and_password_change_apart() {
+    let broker = Broker::start(1);
+    broker.ctl(&["add_user", "ann", "one"]);
+    broker.ctl(&["set_user_limits", "ann", r#"{"max-channels":3}"#]);
+    broker.ctl(&["set_user_tags", "ann", "monitoring"]);
+    broker.ctl(&["authenticate_user", "ann", "one"]);
+    broker.ctl(&["change_password", "ann", "two"]);
+    broker.ctl(&["clear_password", "ann"]);
+    assert_eq!(broker.rows(&["list_users"])[0], "ann\t[monitoring]");
+    assert!(broker.ctl(&["list_user_limits", "--user", "ann"]).contains("max-channels"));
+}
+
+#[test]
 fn passwords_from_standard_input_and_hashes() {
     let broker = Broker::start(1);
     let piped = |arguments: &[&str], input| Outcome::of(broker.leveretctl().args(arguments), input);

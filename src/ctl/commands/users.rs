@@ -74,21 +74,18 @@ impl Command {
             Self::ChangePassword { user, password } => {
                 console.banner(format!("Changing password for user \"{user}\" ..."));
                 let password = given_or_read(password)?;
-                update(ctl, &user, |old| json!({ "password": password, "tags": old["tags"] }))?;
+                update(ctl, &user, &json!({ "password": password }))?;
             }
             Self::ClearPassword { user } => {
                 console.banner(format!("Clearing password for user \"{user}\" ..."));
-                update(ctl, &user, |old| json!({ "password_hash": "", "tags": old["tags"] }))?;
+                update(ctl, &user, &json!({ "password_hash": "" }))?;
             }
             Self::SetUserTags { user, tags } => {
                 console.banner(format!(
                     "Setting tags for user \"{user}\" to [{}] ...",
                     tags.join(", ")
                 ));
-                update(ctl, &user, |old| {
-                    let (hash, algorithm) = (&old["password_hash"], &old["hashing_algorithm"]);
-                    json!({ "password_hash": hash, "hashing_algorithm": algorithm, "tags": tags })
-                })?;
+                update(ctl, &user, &json!({ "tags": tags }))?;
             }
             Self::AuthenticateUser { user, password } => {
                 console.banner(format!("Authenticating user \"{user}\" ..."));
@@ -104,10 +101,10 @@ impl Command {
     }
 }
 
-/// The API replaces a user whole, so `replacement` must carry over what is to stay.
-fn update(ctl: &Ctl, user: &str, replacement: impl FnOnce(&Value) -> Value) -> Result<()> {
-    let old = ctl.require_user(user, Exit::NoUser)?;
-    ctl.api.put(&["users", user], &replacement(&old)).send().map(drop)
+/// The API keeps the fields that `change` leaves out, but would create a user that is missing.
+fn update(ctl: &Ctl, user: &str, change: &Value) -> Result<()> {
+    ctl.require_user(user, Exit::NoUser)?;
+    ctl.api.put(&["users", user], change).send().map(drop)
 }
 
 /// Compares with the stored hash, since a login to the API would also need a management tag.
