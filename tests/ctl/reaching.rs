@@ -86,6 +86,7 @@ fn links_answer_to_rabbitmqs_names() {
     for plugin in ["rabbitmq_management", "rabbitmq-management", "--offline rabbitmq_prometheus"] {
         assert!(run(&format!("rabbitmq-plugins enable {plugin}")).success().contains("built in"));
     }
+    run("rabbitmq-plugins enable rabbitmq_delayed_message_exchange").success();
     run("rabbitmq-plugins enable rabbitmq_mqtt").assert_fails(70, "rabbitmq_mqtt is not built in");
     assert!(run("rabbitmq-plugins list -e -m").success().contains("\nrabbitmq_management\n"));
 }
