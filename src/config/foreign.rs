@@ -59,7 +59,7 @@ const IDLE: &[&str] = &[
     "mqtt|stomp|web_mqtt|web_stomp|stream|federation|shovel|tracing|event_exchange.**",
     "session_max_per_connection|link_max_per_session|anonymous_login_user|anonymous_login_pass",
     // Limits and defaults.
-    "connection_max|ranch_connection_max|channel_max_per_node|consumer_max_per_channel",
+    "ranch_connection_max|channel_max_per_node|consumer_max_per_channel",
     "vhost_max|cluster_queue_limit|cluster_exchange_limit|initial_frame_max",
     "default_users|default_policies|default_limits|runtime_parameters|message_interceptors.**",
     "deprecated_features.permit.*",

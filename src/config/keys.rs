@@ -201,6 +201,8 @@ impl Draft {
                 let most = value.number(0..=u16::MAX)?;
                 tunables.channel_max = if most == 0 { u16::MAX } else { most };
             }
+            ["connection_max"] if value.0 == "infinity" => tunables.connection_max = None,
+            ["connection_max"] => tunables.connection_max = Some(value.number(0..=u64::MAX)?),
             ["max_message_size"] => {
                 tunables.max_message_bytes = value.size_within(1..=MAX_MESSAGE_SETTING)?;
             }

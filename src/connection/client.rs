@@ -195,5 +195,6 @@ impl Drop for Seat {
 pub struct Pass {
     pub of_user: Seat,
     pub of_vhost: Seat,
+    pub of_node: Seat,
     pub user_channels: Gauge,
 }

@@ -1,5 +1,6 @@
 //! The bounds on what a client may ask for or cost. `docs/limits.md` lists them for users.
 
+use super::Gauge;
 use crate::{
     queue::{Kind, Nanos, SECOND},
     wire::{ReplyCode, Result},
@@ -46,6 +47,9 @@ pub struct Tunables {
     pub frame_max: usize,
     /// At least 1.
     pub channel_max: u16,
+    pub connection_max: Option<u64>,
+    /// The open connections of the whole node. Every copy shares the count.
+    pub connections: Gauge,
     pub max_message_bytes: usize,
     /// How long a delivery may stay unacknowledged, unless its consumer or queue says otherwise.
     pub ack_timeout_millis: u32,
@@ -74,6 +78,8 @@ impl Default for Tunables {
             heartbeat_seconds: HEARTBEAT_SECONDS,
             frame_max: FRAME_MAX,
             channel_max: CHANNEL_MAX,
+            connection_max: None,
+            connections: Gauge::default(),
             max_message_bytes: MAX_MESSAGE_BYTES,
             ack_timeout_millis: 30 * 60 * 1000,
             loopback_users: vec!["guest".into()],

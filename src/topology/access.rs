@@ -62,7 +62,10 @@ impl Topology {
                 "connection refused for user '{user}': user connection limit ({limit}) is reached"
             ))
         })?;
-        Ok(Pass { of_user, of_vhost, user_channels: user.channels.clone() })
+        let of_node = tunables.connections.take_seat(tunables.connection_max).map_err(|limit| {
+            refuse(format!("connection refused: node connection limit ({limit}) is reached"))
+        })?;
+        Ok(Pass { of_user, of_vhost, of_node, user_channels: user.channels.clone() })
     }
 
     /// Renews a client's rights. Fails if its user or vhost has been deleted since it entered.

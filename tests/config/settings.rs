@@ -49,6 +49,18 @@ fn protocol_limits_are_enforced() {
 }
 
 #[test]
+fn connection_max_counts_over_all_shards() {
+    let site = Site::with("connection_max = 2\nleveret.shards = 2");
+    let broker = site.start();
+    let enter = || broker.enter("guest", "guest", "/");
+    let [first, _second] = [(); 2].map(|()| enter().unwrap());
+    let close = enter().err().unwrap();
+    assert!(close.contains("530") && close.contains("node connection limit (2)"), "{close}");
+    drop(first);
+    eventually("the place is free", || enter().is_ok());
+}
+
+#[test]
 fn default_user_has_the_given_permissions_and_replaces_guest_on_the_first_start_only() {
     let site = Site::with("default_user = ann\ndefault_permissions.configure = ^ann-");
     let broker = site.start();
