@@ -1,12 +1,13 @@
 //! Leveret, a shard-per-core AMQP 0-9-1 broker. `docs/architecture.md` is the map.
 //!
-//! Each module imports only from those before it here: [`wire`], [`routing`], [`queue`],
-//! [`connection`], [`topology`], [`store`], [`metrics`], [`shard`], [`admin`], [`tls`],
+//! Each module imports only from those before it here: [`encoding`], [`wire`], [`routing`],
+//! [`queue`], [`connection`], [`topology`], [`store`], [`metrics`], [`shard`], [`admin`], [`tls`],
 //! [`http`], [`config`], [`server`].
 
 pub mod admin;
 pub mod config;
 pub mod connection;
+pub mod encoding;
 pub mod http;
 pub mod metrics;
 pub mod queue;

@@ -5,9 +5,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::syntax::{self, Statement};
+use crate::encoding;
 
 /// Deeper than this, a file is taken to include itself.
 const MAX_INCLUDE_DEPTH: usize = 8;
@@ -105,7 +106,15 @@ fn read_file(file: &Path, depth: usize, entries: &mut Vec<Entry>) -> Result<()> 
 }
 
 fn read(file: &Path) -> Result<String> {
-    fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
+    let decode = || -> Result<_> {
+        let bytes = fs::read(file)?;
+        let bytes = encoding::unmarked(&bytes)?;
+        str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
+            let line = bytes[..error.valid_up_to()].split(|&it| it == b'\n').count();
+            anyhow!("line {line} is not UTF-8")
+        })
+    };
+    decode().with_context(|| format!("cannot read {}", file.display()))
 }
 
 fn set(entries: &mut Vec<Entry>, entry: Entry) {

@@ -1,14 +1,15 @@
 //! Which broker to talk to, and how to reach it.
 
-use std::{fmt, fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use clap::Args;
 use http::Uri;
+use leveret::tls;
 use percent_encoding::percent_decode_str;
 use ureq::{
     Agent,
-    tls::{PemItem, RootCerts, TlsConfig, parse_pem},
+    tls::{Certificate, RootCerts, TlsConfig},
 };
 
 use crate::{
@@ -123,22 +124,15 @@ impl Target {
     }
 
     fn tls(&self) -> Result<TlsConfig> {
-        #[allow(deprecated, reason = "it lacks post-quantum key exchange, but needs no cmake")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let provider = Arc::new(tls::provider());
         let config = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
         let Some(path) = &self.cacert else {
             return Ok(config.root_certs(RootCerts::PlatformVerifier).build());
         };
-        let unusable = |why: &dyn fmt::Display| {
-            Exit::BadData.because(format_args!("cannot use {}: {why}", path.display()))
-        };
-        let pem = fs::read(path).map_err(|error| unusable(&error))?;
-        let authorities: Vec<_> = (parse_pem(&pem).flatten())
-            .filter_map(|item| if let PemItem::Certificate(it) = item { Some(it) } else { None })
-            .collect();
-        if authorities.is_empty() {
-            return Err(unusable(&"it holds no certificate"));
-        }
+        let authorities = tls::certificates(path)
+            .map_err(|error| Exit::BadData.because(format_args!("{error:#}")))?;
+        let authorities: Vec<_> =
+            authorities.iter().map(|it| Certificate::from_der(it).to_owned()).collect();
         Ok(config.root_certs(authorities.into()).build())
     }
 }

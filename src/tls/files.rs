@@ -11,6 +11,7 @@ use rustls::{
 };
 
 use super::{Settings, identity};
+use crate::encoding;
 
 #[derive(PartialEq, Eq)]
 pub(super) struct Files {
@@ -95,12 +96,18 @@ pub fn provider() -> CryptoProvider {
     ring::default_provider()
 }
 
-fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
+pub fn certificates(file: &Path) -> Result<Vec<CertificateDer<'static>>> {
     let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(file)?).collect();
     (all.ok().filter(|all| !all.is_empty()))
         .with_context(|| format!("{} holds no certificates in PEM", file.display()))
 }
 
+/// The PEM parser would skip a block that has a byte-order mark before it, and joining files can
+/// leave one before any.
 fn read(file: &Path) -> Result<Vec<u8>> {
-    fs::read(file).with_context(|| format!("cannot read {}", file.display()))
+    let decode = || -> Result<_> {
+        let bytes = fs::read(file)?;
+        Ok(String::from_utf8_lossy(encoding::unmarked(&bytes)?).replace('\u{feff}', "").into())
+    };
+    decode().with_context(|| format!("cannot read {}", file.display()))
 }

@@ -8,7 +8,7 @@ mod settings;
 mod suites;
 
 pub use acceptor::{Acceptor, Reloader, log_refusal};
-pub use files::provider;
+pub use files::{certificates, provider};
 pub use identity::{AltName, LoginName, issuer_of};
 pub use settings::Settings;
 pub use suites::{cipher_suite, names_of};

@@ -50,5 +50,6 @@ fn missing_or_bad_file_stops_the_start() {
     let site = Site::with("load_definitions = all.json");
     assert!(site.refusal().contains("cannot read all.json") && !site.path("data").exists());
     assert!(site.write("all.json", "{").refusal().contains("cannot import all.json"));
+    assert!(site.write("all.json", utf16(&accounts())).refusal().contains("UTF-16"));
     enter(&site.write("all.json", accounts()).start());
 }

@@ -90,7 +90,11 @@ fn bad_line_stops_the_start_and_is_named_but_not_quoted() {
 #[test]
 fn unreadable_files_stop_the_start() {
     let site = Site::with("");
-    assert!(site.write("rabbitmq.conf", b"a = \xff").refusal().contains("UTF-8"));
+    assert!(site.write("rabbitmq.conf", b"\n# s\xf8ren").refusal().contains("line 2 is not UTF-8"));
+    let wide = utf16("heartbeat = 1");
+    for text in [&wide[..], &wide[2..], &wide[3..]] {
+        assert!(site.write("rabbitmq.conf", text).refusal().contains("UTF-16"));
+    }
     std::fs::remove_file(site.path("rabbitmq.conf")).unwrap();
     assert!(site.refusal().contains("cannot read rabbitmq.conf"));
 }

@@ -92,3 +92,8 @@ impl Raw {
 pub fn guest() -> connection::StartOk {
     plain_login("guest", "guest")
 }
+
+/// As `>` writes it in Windows PowerShell.
+pub fn utf16(text: &str) -> Vec<u8> {
+    format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect()
+}

@@ -207,6 +207,17 @@ fn unusable_settings_stop_the_start() {
 }
 
 #[test]
+fn files_may_come_from_windows() {
+    let (site, authority) = site_with_tls("");
+    for name in ["cert.pem", "key.pem", "ca.pem"] {
+        let text = std::fs::read_to_string(site.path(name)).unwrap();
+        site.write(name, format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    }
+    greet(&site.start(), authority.client(None)).unwrap();
+    assert!(site.write("ca.pem", utf16(&authority.pem())).refusal().contains("UTF-16"));
+}
+
+#[test]
 fn intermediates_are_taken_from_the_authorities() {
     let (site, root) = site_with_tls("");
     root.intermediate().equip(&site);

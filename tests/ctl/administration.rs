@@ -73,6 +73,9 @@ fn passwords_from_standard_input_and_hashes() {
     broker.ctl(&["change_password", "--", "ann", "--dashes"]);
     piped(&["authenticate_user", "ann"], "--dashes").success();
 
+    piped(&["authenticate_user", "ann"], "\u{feff}--dashes\r\n").success();
+    piped(&["change_password", "ann"], "a\0b\0").assert_fails(65, "UTF-16");
+
     let hash = piped(&["hash_password", "-q"], "hashed\n").success();
     broker.ctl(&["add_user", "bob", hash.trim(), "--pre-hashed-password"]);
     broker.ctl(&["authenticate_user", "bob", "hashed"]);

@@ -5,13 +5,15 @@ use std::{ops::Deref, str::FromStr};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use crate::http::api::{Error, Result};
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+use crate::{
+    encoding,
+    http::api::{Error, Result},
+};
 
 /// Reads an object, for which an empty body may stand. An error names the field at fault.
 pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    let body = body.strip_prefix(BYTE_ORDER_MARK).unwrap_or(body);
+    let body = encoding::unmarked(body)
+        .map_err(|error| Error::bad_request(format_args!("not_json: {error}")))?;
     let body = match body.trim_ascii_start() {
         [] => b"{}",
         [b'{', ..] => body,
