@@ -14,15 +14,13 @@ use super::{
 use crate::{
     connection::{
         MAX_SHARDS, Mechanisms, Pattern,
-        limits::{FRAME_MAX, FRAME_MIN, READ_BUFFER_BYTES},
+        limits::{FRAME_MAX, FRAME_MIN, MAX_MESSAGE_BYTES_CAP, READ_BUFFER_BYTES},
     },
     queue::{Kind, Nanos},
     shard::TlsStream,
     tls::{AltName, LoginName},
 };
 
-/// RabbitMQ's own ceiling.
-const MAX_MESSAGE_SETTING: usize = 512 << 20;
 const MAX_BUSY_POLL_MICROS: Nanos = 60_000_000;
 
 /// The configuration so far. Beside it is what depends on several keys, in whatever order.
@@ -204,7 +202,7 @@ impl Draft {
             ["connection_max"] if value.0 == "infinity" => tunables.connection_max = None,
             ["connection_max"] => tunables.connection_max = Some(value.number(0..=u64::MAX)?),
             ["max_message_size"] => {
-                tunables.max_message_bytes = value.size_within(1..=MAX_MESSAGE_SETTING)?;
+                tunables.max_message_bytes = value.size_within(1..=MAX_MESSAGE_BYTES_CAP)?;
             }
             // Operators write huge numbers to mean never.
             ["consumer_timeout"] => {

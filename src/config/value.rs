@@ -17,6 +17,13 @@ use super::Address;
 /// The most CPUs that an affinity mask holds.
 const MAX_CPUS: usize = 1024;
 
+/// Bytes, with RabbitMQ's units: `G` is `GiB`.
+pub fn parse_size(text: &str) -> Result<u64> {
+    let binary = if text.ends_with(['k', 'K', 'm', 'M', 'g', 'G', 't', 'T']) { "i" } else { "" };
+    let size: Option<ByteSize> = format!("{text}{binary}").parse().ok();
+    Ok(size.context("expected a size, such as 1048576, 512MiB or 2GB")?.as_u64())
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Value<'a>(pub &'a str);
 
@@ -54,10 +61,7 @@ impl Value<'_> {
     }
 
     pub fn size(self) -> Result<u64> {
-        // To RabbitMQ, `G` is `GiB`.
-        let binary = if self.0.ends_with(['k', 'K', 'M', 'G', 'T']) { "i" } else { "" };
-        let size: Option<ByteSize> = format!("{}{binary}", self.0).parse().ok();
-        Ok(size.context("expected a size, such as 1048576, 512MiB or 2GB")?.as_u64())
+        parse_size(self.0)
     }
 
     pub fn size_within(self, range: RangeInclusive<usize>) -> Result<usize> {

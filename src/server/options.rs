@@ -3,10 +3,12 @@
 use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Result;
-use bytesize::ByteSize;
 use clap::{Parser, Subcommand, builder::RangedU64ValueParser};
 
-use crate::{config::Config, connection::MAX_SHARDS};
+use crate::{
+    config::{Config, parse_size},
+    connection::MAX_SHARDS,
+};
 
 /// A shard-per-core AMQP 0-9-1 broker that RabbitMQ's clients use unchanged.
 #[derive(Debug, Parser)]
@@ -41,12 +43,12 @@ pub struct Options {
     pub shards: Option<usize>,
 
     /// Block publishers above this much resident memory [default: 60% of the host's or cgroup's]
-    #[arg(long, value_name = "SIZE")]
-    pub memory_limit: Option<ByteSize>,
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub memory_limit: Option<u64>,
 
     /// Block publishers while the data folder's disk has less than this free [default: 50MB]
-    #[arg(long, value_name = "SIZE")]
-    pub disk_free_limit: Option<ByteSize>,
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    pub disk_free_limit: Option<u64>,
 }
 
 impl Options {
@@ -63,9 +65,9 @@ impl Options {
             }
         }
         config.shards = self.shards.or(config.shards);
-        let (marks, bytes) = (&mut config.watermarks, |size: ByteSize| size.as_u64());
-        marks.memory_bytes = self.memory_limit.map(bytes).or(marks.memory_bytes);
-        marks.disk_free_bytes = self.disk_free_limit.map(bytes).or(marks.disk_free_bytes);
+        let marks = &mut config.watermarks;
+        marks.memory_bytes = self.memory_limit.or(marks.memory_bytes);
+        marks.disk_free_bytes = self.disk_free_limit.or(marks.disk_free_bytes);
         Ok(config)
     }
 }

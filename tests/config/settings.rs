@@ -113,6 +113,13 @@ fn watermarks_raise_alarms() {
 }
 
 #[test]
+fn flags_have_the_units_of_the_file() {
+    let site = Site::with("");
+    let broker = Broker::launch(site.command().args(["--memory-limit", "2G"]));
+    assert_eq!(Api::of(&broker).read("nodes")[0]["mem_limit"], 2_u64 << 30);
+}
+
+#[test]
 fn log_has_a_level_and_can_be_json() {
     let site = Site::with("log.console.formatter = json\nlog.console.level = warning");
     let broker = site.start();

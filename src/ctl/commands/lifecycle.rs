@@ -5,8 +5,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use bytesize::ByteSize;
 use clap::Subcommand;
+use leveret::config::parse_size;
 use serde_json::{Value, json};
 
 use super::Ctl;
@@ -127,11 +127,8 @@ fn await_state(
 fn memory_limit(words: &[String]) -> Result<(Value, String)> {
     match words {
         [kind, size] if kind == "absolute" => {
-            // For RabbitMQ a bare k, M or G is a power of two.
-            let suffix = if size.ends_with(['k', 'K', 'M', 'G', 'T']) { "iB" } else { "" };
-            let bytes: ByteSize = (format!("{size}{suffix}").parse())
-                .map_err(|_| Exit::BadData.because("Invalid units."))?;
-            Ok((json!({ "absolute": bytes.as_u64() }), format!("{size} bytes")))
+            let bytes = parse_size(size).map_err(|_| Exit::BadData.because("Invalid units."))?;
+            Ok((json!({ "absolute": bytes }), format!("{size} bytes")))
         }
         [word] if word != "absolute" => match word.parse() {
             Ok(fraction @ 0.0..=1.0_f64) => Ok((json!({ "relative": fraction }), word.clone())),
