@@ -110,6 +110,17 @@ pub(super) fn judge(key: &[&str], tls_key: Option<&[&str]>, value: &str) -> Resu
     bail!("unknown key")
 }
 
+/// What to add to the warning about an ignored key. These keys make things in each new vhost.
+/// Without them nobody gains access, and an export has what they made, so the start goes on.
+pub(super) fn advice(key: &str) -> &'static str {
+    match key.split('.').next() {
+        Some("default_users") => "; this user is not made, so use add_user or load_definitions",
+        Some("default_policies") => "; new vhosts lack this policy until set_operator_policy",
+        Some("default_limits") => "; new vhosts lack this limit until set_vhost_limits",
+        _ => "",
+    }
+}
+
 fn matches(pattern: &str, key: &[&str]) -> bool {
     let mut parts = key.iter();
     let (pattern, is_open) = pattern.strip_suffix(".**").map_or((pattern, false), |it| (it, true));

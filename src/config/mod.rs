@@ -69,9 +69,30 @@ impl Config {
         for entry in sources::entries(file)? {
             let name = format!("{}: {}", entry.place, entry.key);
             if draft.set(&entry.key, &entry.value).context(name.clone())? == Effect::Ignored {
-                warnings.push(format!("{name}: has no effect in Leveret"));
+                warnings.push(format!(
+                    "{name}: has no effect in Leveret{}",
+                    foreign::advice(&entry.key)
+                ));
+            } else if entry.is_cut {
+                warnings
+                    .push(format!("{name}: the value ends at its #; quote it to keep the rest"));
             }
         }
-        Ok(Self { warnings, ..draft.finish() })
+        let config = draft.finish();
+        for (prefix, service) in config.services() {
+            if service.tls.certificate_file.is_some() && service.secure.is_empty() {
+                warnings.push(format!("{prefix}: has no effect, since no TLS listener is set"));
+            }
+        }
+        Ok(Self { warnings, ..config })
+    }
+
+    /// AMQP, the HTTP API and metrics, each with the prefix of its TLS keys.
+    pub fn services(&self) -> [(&'static str, &Service); 3] {
+        [
+            ("ssl_options", &self.amqp),
+            ("management.ssl", &self.http),
+            ("prometheus.ssl", &self.metrics),
+        ]
     }
 }

@@ -26,6 +26,8 @@ pub(super) struct Entry {
     pub place: String,
     pub key: String,
     pub value: String,
+    /// Whether a `#` ended the value in the middle of a word.
+    pub is_cut: bool,
 }
 
 /// Every key's last entry, in the order in which they were read.
@@ -42,7 +44,10 @@ pub(super) fn entries(file: Option<&Path>) -> Result<Vec<Entry>> {
     }
     for (variable, key) in VARIABLES {
         if let Some(value) = env::var(variable).ok().filter(|value| !value.is_empty()) {
-            set(&mut entries, Entry { place: variable.into(), key: key.into(), value });
+            set(
+                &mut entries,
+                Entry { place: variable.into(), key: key.into(), value, is_cut: false },
+            );
         }
     }
     Ok(entries)
@@ -87,12 +92,12 @@ fn read_file(file: &Path, depth: usize, entries: &mut Vec<Entry>) -> Result<()> 
     for (line, statement) in syntax::statements(&read(file)?) {
         let place = format!("{}:{line}", file.display());
         let take = || match statement? {
-            Statement::Set { key, value } => {
+            Statement::Set { key, value, is_cut } => {
                 let value = syntax::substitute(&value, |name| {
                     let earlier = entries.iter().find(|entry| entry.key == name);
                     earlier.map(|entry| entry.value.clone()).or_else(|| env::var(name).ok())
                 })?;
-                set(entries, Entry { place: place.clone(), key: key.into(), value });
+                set(entries, Entry { place: place.clone(), key: key.into(), value, is_cut });
                 Ok(())
             }
             Statement::Include(path) => {

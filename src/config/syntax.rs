@@ -4,11 +4,17 @@
 
 use anyhow::{Context, Result, bail, ensure};
 
+const QUOTES: [char; 2] = ['\'', '"'];
 const LONG_QUOTE: &str = "'''";
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Statement<'a> {
-    Set { key: &'a str, value: String },
+    /// `is_cut` if a comment starts in the middle of a word, as in a password with a `#`.
+    Set {
+        key: &'a str,
+        value: String,
+        is_cut: bool,
+    },
     Include(&'a str),
 }
 
@@ -55,15 +61,17 @@ fn statement<'a>(line: &'a str, following: impl Iterator<Item = &'a str>) -> Res
     let (key, value) = (line.split_once('=').map(|(key, value)| (trim(key), trim(value))))
         .filter(|(key, _)| !key.is_empty() && key.chars().all(is_in_key))
         .context("expected `key = value`")?;
+    let is_cut = !value.starts_with(QUOTES)
+        && value.split_once('#').is_some_and(|(kept, _)| !kept.ends_with(is_space));
     let value = match value.strip_prefix(LONG_QUOTE) {
         Some(start) => long_value(start, following)?,
         None => short_value(value)?.into(),
     };
-    Ok(Statement::Set { key, value })
+    Ok(Statement::Set { key, value, is_cut })
 }
 
 fn short_value(text: &str) -> Result<&str> {
-    if let Some(quote) = text.chars().next().filter(|first| matches!(first, '\'' | '"')) {
+    if let Some(quote) = text.chars().next().filter(|first| QUOTES.contains(first)) {
         return quoted(text[1..].split_once(quote).context("a quote is not closed")?);
     }
     let value = trim(text.split_once('#').map_or(text, |(value, _comment)| value));
@@ -106,7 +114,7 @@ mod tests {
 
     fn value_of(text: &str) -> Result<String> {
         match statements(text).next().unwrap().1? {
-            Statement::Set { key: "a.b", value } => Ok(value),
+            Statement::Set { key: "a.b", value, .. } => Ok(value),
             other => panic!("{other:?}"),
         }
     }

@@ -22,7 +22,7 @@ pub(super) struct Certificates {
 impl Certificates {
     pub fn load(config: &Config) -> Result<Self> {
         let mut reloaders = Vec::new();
-        let mut load = |service: &Service, prefix: &'static str| -> Result<_> {
+        let mut load = |(prefix, service): (&'static str, &Service)| -> Result<_> {
             if service.secure.is_empty() {
                 return Ok(None);
             }
@@ -30,12 +30,8 @@ impl Certificates {
             reloaders.push(reloader);
             Ok(Some(acceptor))
         };
-        Ok(Self {
-            amqp: load(&config.amqp, "ssl_options")?,
-            http: load(&config.http, "management.ssl")?,
-            metrics: load(&config.metrics, "prometheus.ssl")?,
-            reloaders,
-        })
+        let [amqp, http, metrics] = config.services();
+        Ok(Self { amqp: load(amqp)?, http: load(http)?, metrics: load(metrics)?, reloaders })
     }
 
     /// On a thread of its own, since the files may be on a slow mount.

@@ -55,6 +55,21 @@ fn foreign_keys_get_a_warning_without_their_value() {
 }
 
 #[test]
+fn lines_that_do_less_than_they_seem_to_get_a_warning() {
+    for (line, expected) in [
+        ("default_pass = hunter2#hunter2", "default_pass: the value ends at its #"),
+        ("default_users.ann.password = hunter2", "this user is not made"),
+        ("default_limits.vhosts.1.max_queues = 1", "new vhosts lack this limit"),
+        ("management.ssl.certfile = cert.pem", "management.ssl: has no effect, since no TLS"),
+        ("default_pass = 'a#b'# note\nheartbeat = 1 # note", "the configuration is usable"),
+    ] {
+        let site = Site::with(line);
+        let first = Program::spawn(site.command().arg("check-config")).stdout.line();
+        assert!(first.contains(expected) && !first.contains("hunter2"), "{first}");
+    }
+}
+
+#[test]
 fn bad_line_stops_the_start_and_is_named_but_not_quoted() {
     let unsafe_to_ignore = "cannot honour this security setting";
     for (line, expected) in [
