@@ -53,7 +53,7 @@ pub(super) struct Draft {
 #[derive(Clone, Copy)]
 pub(super) struct Defaults {
     ip: Option<IpAddr>,
-    plain_port: u16,
+    pub plain_port: u16,
     secure_port: u16,
     /// Whether a TLS listener takes the place of a plain one that was not asked for.
     tls_replaces_plain: bool,

@@ -7,7 +7,10 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, ensure};
 
-use super::syntax::{self, Statement};
+use super::{
+    listeners::AMQP,
+    syntax::{self, Statement},
+};
 use crate::encoding;
 
 /// Deeper than this, a file is taken to include itself.
@@ -19,6 +22,11 @@ const VARIABLES: [(&str, &str); 3] = [
     ("RABBITMQ_DEFAULT_PASS", "default_pass"),
     ("RABBITMQ_DEFAULT_VHOST", "default_vhost"),
 ];
+
+/// Endings of `RABBITMQ_` variables by which older container images took their login and their
+/// TLS settings. Ignoring them would leave `guest`, or a plain port, in their place.
+const RETIRED_VARIABLES: [&str; 4] =
+    ["DEFAULT_USER_FILE", "DEFAULT_PASS_FILE", "SSL_CERTFILE", "MANAGEMENT_SSL_CERTFILE"];
 
 /// Not `Debug`, since the value may be a secret.
 pub(super) struct Entry {
@@ -38,19 +46,61 @@ pub(super) fn entries(file: Option<&Path>) -> Result<Vec<Entry>> {
     if let Some(advanced) = path_in("RABBITMQ_ADVANCED_CONFIG_FILE").or(beside("advanced.config")) {
         refuse_erlang_terms(&advanced)?;
     }
+    // RabbitMQ reads `rabbitmq.config` in place of the `rabbitmq.conf` beside it.
+    if let Some(old) = file
+        .as_ref()
+        .map(|it| it.with_extension("config"))
+        .filter(|it| it.is_file() && Some(it) != file.as_ref())
+    {
+        refuse_erlang_terms(&old)?;
+    }
     let more = path_in("RABBITMQ_CONFIG_FILES").or(beside("conf.d"));
     for pattern in file.iter().chain(&more) {
         read_all(pattern, 0, &mut entries)?;
     }
+    read_environment(&mut entries)?;
+    Ok(entries)
+}
+
+fn read_environment(entries: &mut Vec<Entry>) -> Result<()> {
+    for variable in RETIRED_VARIABLES.map(|ending| format!("RABBITMQ_{ending}")) {
+        ensure!(
+            path_in(&variable).is_none(),
+            "{variable} is not read; put the setting in a configuration file"
+        );
+    }
+    let entry = |place: &str, key: &str, value| Entry {
+        place: place.into(),
+        key: key.into(),
+        value,
+        is_cut: false,
+    };
     for (variable, key) in VARIABLES {
-        if let Some(value) = env::var(variable).ok().filter(|value| !value.is_empty()) {
-            set(
-                &mut entries,
-                Entry { place: variable.into(), key: key.into(), value, is_cut: false },
-            );
+        if let Some(value) = text_in(variable)? {
+            set(entries, entry(variable, key, value));
         }
     }
-    Ok(entries)
+    let (ip, port) = ("RABBITMQ_NODE_IP_ADDRESS", "RABBITMQ_NODE_PORT");
+    let (place, address) = match (text_in(ip)?, text_in(port)?) {
+        (None, None) => return Ok(()),
+        (None, Some(number)) => (port.into(), number),
+        (Some(host), None) => (ip.into(), format!("{host}:{}", AMQP.plain_port)),
+        (Some(host), Some(number)) => (format!("{ip} and {port}"), format!("{host}:{number}")),
+    };
+    entries.retain(|it| !it.key.starts_with("listeners.tcp."));
+    entries.push(entry(&place, "listeners.tcp.default", address));
+    Ok(())
+}
+
+fn text_in(variable: &str) -> Result<Option<String>> {
+    let text = |value: PathBuf| {
+        value
+            .into_os_string()
+            .into_string()
+            .ok()
+            .with_context(|| format!("{variable} is not UTF-8"))
+    };
+    path_in(variable).map(text).transpose()
 }
 
 fn path_in(variable: &str) -> Option<PathBuf> {

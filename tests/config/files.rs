@@ -1,5 +1,8 @@
 //! Which files are read, and what becomes of lines that are untidy, foreign or wrong.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
 use rustix::process::Signal;
 
 use crate::fixture::*;
@@ -44,6 +47,28 @@ fn flags_and_variables_beat_the_file() {
     assert_eq!(broker.banner("shards"), "2");
     broker.dial().enter(plain_login("ann", "env"), "shop");
     broker.dial().expect_refusal(plain_login("ann", "file"));
+}
+
+#[test]
+fn variables_replace_the_plain_amqp_listeners() {
+    let site = Site::with(
+        "listeners.tcp.1 = 127.0.0.3:0\nmanagement.tcp.port = 0\nprometheus.tcp.port = 0",
+    );
+    let mut command = site.prepare(leveret());
+    command.env("RABBITMQ_NODE_IP_ADDRESS", "127.0.0.2").env("RABBITMQ_NODE_PORT", "0");
+    assert!(Broker::launch(&mut command).banner("amqp").starts_with("127.0.0.2:"));
+}
+
+#[test]
+fn login_that_cannot_be_read_does_not_become_guest() {
+    for (variable, value) in
+        [("RABBITMQ_DEFAULT_PASS_FILE", &b"/run/secret"[..]), ("RABBITMQ_DEFAULT_PASS", b"p\xe5")]
+    {
+        let site = Site::with("");
+        let mut program = Program::spawn(site.command().env(variable, OsStr::from_bytes(value)));
+        assert_eq!(program.exit_code(), Some(1));
+        assert!(program.stderr.line().contains(variable));
+    }
 }
 
 #[test]
@@ -115,12 +140,14 @@ fn unreadable_files_stop_the_start() {
 }
 
 #[test]
-fn advanced_config_stops_the_start_unless_it_is_empty() {
-    let site = Site::with("");
-    site.write("advanced.config", "[{rabbit, [{auth_backends, [rabbit_auth_backend_ldap]}]}].");
-    assert!(site.refusal().contains("advanced.config"));
-    site.write("advanced.config", "% Nothing yet.\n[].\n");
-    assert_eq!(site.start().stop(Signal::TERM, || ()), Some(0));
+fn erlang_files_stop_the_start_unless_they_are_empty() {
+    for name in ["advanced.config", "rabbitmq.config"] {
+        let site = Site::with("");
+        site.write(name, "[{rabbit, [{auth_backends, [rabbit_auth_backend_ldap]}]}].");
+        assert!(site.refusal().contains(name));
+        site.write(name, "% Nothing yet.\n[].\n");
+        assert_eq!(site.start().stop(Signal::TERM, || ()), Some(0));
+    }
 }
 
 #[test]
