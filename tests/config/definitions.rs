@@ -38,7 +38,8 @@ fn folder_is_imported_in_order_at_every_start() {
         Site::with("definitions.import_backend = local_filesystem\ndefinitions.local.path = all");
     site.write("all/2.json", queue("first"))
         .write("all/1.json", accounts())
-        .write("all/notes", "x");
+        .write("all/notes", "x")
+        .write("all/._1.json", "x");
     site.start().stop(Signal::TERM, || ());
     let broker = site.write("all/2.json", queue("second")).start();
     let mut raw = enter(&broker);
@@ -50,6 +51,8 @@ fn missing_or_bad_file_stops_the_start() {
     let site = Site::with("load_definitions = all.json");
     assert!(site.refusal().contains("cannot read all.json") && !site.path("data").exists());
     assert!(site.write("all.json", "{").refusal().contains("cannot import all.json"));
+    assert!(!site.path("data").exists());
+    assert_eq!(Program::spawn(site.command().arg("check-config")).exit_code(), Some(1));
     assert!(site.write("all.json", utf16(&accounts())).refusal().contains("UTF-16"));
     enter(&site.write("all.json", accounts()).start());
 }

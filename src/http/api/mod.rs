@@ -20,7 +20,7 @@ use http::{Method, StatusCode};
 
 use crate::admin::Admin;
 use call::Call;
-pub use definitions::import;
+pub use definitions::{check_form, import};
 pub use error::{Error, Result};
 use rates::Rates;
 

@@ -23,6 +23,11 @@ const PARAMETERS: &str = "parameters";
 /// It identifies the cluster that made the export.
 const CLUSTER_ID: &str = "internal_cluster_id";
 
+/// Finds the faults that do not depend on what the broker already holds: those of form.
+pub fn check_form(text: &[u8]) -> Result<()> {
+    json::parse::<File>(text).map(drop)
+}
+
 /// Imports on the broker's own behalf. An error names the faults, and nothing has changed.
 pub async fn import(admin: &Admin, text: &[u8]) -> Result<()> {
     import_as(admin, &Actor::Owner, None, text).await

@@ -12,7 +12,7 @@ use bytes::Bytes;
 use http::{StatusCode, header};
 
 use super::{Call, Error, Result, resources::properties_key::escape};
-pub use import::import;
+pub use import::{check_form, import};
 
 pub async fn download(call: Call) -> Result<impl IntoResponse> {
     let document = call.admin.read(|topology| export::export(&call, topology))?;
