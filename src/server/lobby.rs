@@ -51,7 +51,7 @@ impl Lobby {
     pub fn admit(
         &self,
         socket: TcpStream,
-        route: Route,
+        mut route: Route,
         tls: Option<&tls::Acceptor>,
         shard: &Handle,
     ) {
@@ -61,7 +61,7 @@ impl Lobby {
         };
         let (rules, tls, shard) = (self.rules, tls.cloned(), shard.clone());
         runtime.spawn(async move {
-            match prepare(socket, route, tls, rules).await {
+            match prepare(socket, &mut route, tls, rules).await {
                 Ok((stream, origin)) => shard.adopt(stream, origin),
                 Err(error) => tls::log_refusal(route.0, &error),
             }
@@ -69,23 +69,24 @@ impl Lobby {
     }
 }
 
+/// A PROXY header replaces `route`, so that a later failure is logged with the client's address.
 async fn prepare(
     socket: TcpStream,
-    mut route: Route,
+    route: &mut Route,
     tls: Option<tls::Acceptor>,
     rules: Rules,
 ) -> Result<(Stream, Origin)> {
     let mut socket = tokio::net::TcpStream::from_std(socket.into())?;
     if let Some(time) = rules.proxy_timeout {
-        let header = timeout(time, proxy::read_header(&mut socket, route));
-        route = header.await.context("no PROXY header in time")??;
+        let header = timeout(time, proxy::read_header(&mut socket, *route));
+        *route = header.await.context("no PROXY header in time")??;
     }
     let for_shard = |socket: tokio::net::TcpStream| socket.into_std().map(TcpStream::from_std);
     let Some(tls) = tls else {
-        return Ok((Stream::Plain(for_shard(socket)?), origin(route, None)));
+        return Ok((Stream::Plain(for_shard(socket)?), origin(*route, None)));
     };
     let (socket, session) = tls.accept(socket).await?.into_inner();
-    let origin = origin(route, Some(Box::new(describe(&session, rules.login_name))));
+    let origin = origin(*route, Some(Box::new(describe(&session, rules.login_name))));
     Ok((Stream::new(for_shard(socket)?, Some(session.into())), origin))
 }
 

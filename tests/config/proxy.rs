@@ -76,6 +76,9 @@ fn header_comes_before_tls() {
     };
     dial_from([127, 0, 0, 1]).enter(guest(), "/").assert_served();
     dial_from([192, 0, 2, 1]).expect_refusal(guest());
+    let mut plain = Raw::to(broker.banner("amqps"));
+    plain.send([&v2_from([192, 0, 2, 7])[..], PROTOCOL_HEADER].concat()).flush();
+    assert!(broker.await_log("TLS failed").contains("192.0.2.7"));
 }
 
 #[test]
