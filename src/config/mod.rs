@@ -21,6 +21,7 @@ use foreign::Effect;
 use keys::Draft;
 pub use listeners::{Address, Service, SocketOptions};
 pub use seed::Seed;
+pub use sources::path_in;
 pub use value::parse_size;
 
 /// Not `Debug`, since it holds a password.

@@ -41,7 +41,8 @@ pub(super) struct Entry {
 /// Every key's last entry, in the order in which they were read.
 pub(super) fn entries(file: Option<&Path>) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();
-    let file = file.map(with_extension);
+    let file = file.map(Path::to_owned).or_else(|| path_in("RABBITMQ_CONFIG_FILE"));
+    let file = file.as_deref().map(with_extension);
     let beside = |name| file.as_ref().map(|it| it.with_file_name(name)).filter(|it| it.exists());
     if let Some(advanced) = path_in("RABBITMQ_ADVANCED_CONFIG_FILE").or(beside("advanced.config")) {
         refuse_erlang_terms(&advanced)?;
@@ -103,7 +104,8 @@ fn text_in(variable: &str) -> Result<Option<String>> {
     path_in(variable).map(text).transpose()
 }
 
-fn path_in(variable: &str) -> Option<PathBuf> {
+/// An empty variable counts as unset, since Compose and Helm write one where a value is missing.
+pub fn path_in(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 

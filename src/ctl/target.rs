@@ -23,8 +23,8 @@ const DEFAULT_LOGIN: &str = "guest";
 #[derive(Args)]
 #[command(next_help_heading = "Broker")]
 pub struct Target {
-    /// The data folder of a broker on this host [default: the broker's default]
-    #[arg(long, global = true, value_name = "DIR", env = "LEVERET_DATA_DIR")]
+    /// The data folder of a broker on this host [default: $LEVERET_DATA_DIR, else the broker's]
+    #[arg(long, global = true, value_name = "DIR")]
     data_dir: Option<PathBuf>,
 
     /// The management API of a broker elsewhere, as in https://USER:PASSWORD@HOST:15671

@@ -29,7 +29,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::{
     admin::{Admin, Node},
-    config::{Config, SocketOptions},
+    config::{Config, SocketOptions, path_in},
     http,
     shard::{EventLoops, Handle},
 };
@@ -67,8 +67,9 @@ pub fn run(options: &Options) -> Result<()> {
 /// The data folder: `given`, or else the default.
 pub fn data_dir(given: Option<&Path>) -> Result<PathBuf> {
     // RabbitMQ keeps a folder for each node there, so ours disturbs none of them.
-    let base = env::var_os("RABBITMQ_MNESIA_BASE").filter(|it| !it.is_empty()).map(PathBuf::from);
-    (given.map(Path::to_owned).or_else(|| Some(base.or_else(dirs::data_dir)?.join("leveret"))))
+    let base = || path_in("RABBITMQ_MNESIA_BASE").or_else(dirs::data_dir);
+    (given.map(Path::to_owned).or_else(|| path_in("LEVERET_DATA_DIR")))
+        .or_else(|| Some(base()?.join("leveret")))
         .context("the user has no home folder; give --data-dir")
 }
 

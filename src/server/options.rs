@@ -17,12 +17,12 @@ pub struct Options {
     #[command(subcommand)]
     pub command: Option<Command>,
 
-    /// A file in the syntax of rabbitmq.conf. Flags beat it
-    #[arg(long, value_name = "FILE", env = "RABBITMQ_CONFIG_FILE", global = true)]
+    /// A file in the syntax of rabbitmq.conf. Flags beat it [default: $RABBITMQ_CONFIG_FILE]
+    #[arg(long, value_name = "FILE", global = true)]
     pub config: Option<PathBuf>,
 
-    /// The data folder [default: `leveret` in the user's XDG data folder]
-    #[arg(long, value_name = "DIR", env = "LEVERET_DATA_DIR", global = true)]
+    /// The data folder [default: $LEVERET_DATA_DIR, else `leveret` in the XDG data folder]
+    #[arg(long, value_name = "DIR", global = true)]
     pub data_dir: Option<PathBuf>,
 
     /// Where to listen for AMQP [default: port 5672 on all interfaces]

@@ -72,6 +72,15 @@ fn login_that_cannot_be_read_does_not_become_guest() {
 }
 
 #[test]
+fn empty_variables_count_as_unset() {
+    let site = Site::with("");
+    let mut command = leveret_on_free_ports();
+    command.envs([("RABBITMQ_CONFIG_FILE", ""), ("LEVERET_DATA_DIR", "")]);
+    let broker = Broker::launch(command.env("RABBITMQ_MNESIA_BASE", site.path("base")));
+    assert!(broker.banner("data").ends_with("base/leveret"));
+}
+
+#[test]
 fn foreign_keys_get_a_warning_without_their_value() {
     let site = Site::with("auth_backends.1 = internal\nmqtt.default_pass = hunter2\n");
     let warning = site.start().await_log("WARN");
