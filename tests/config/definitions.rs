@@ -53,6 +53,9 @@ fn missing_or_bad_file_stops_the_start() {
     assert!(site.write("all.json", "{").refusal().contains("cannot import all.json"));
     assert!(!site.path("data").exists());
     assert_eq!(Program::spawn(site.command().arg("check-config")).exit_code(), Some(1));
+    assert!(site.write("all.json", "\r\n").refusal().contains("the file is empty"));
+    let refusal = site.write("all.json", accounts().replace("\"secret\"", "97531")).refusal();
+    assert!(refusal.contains("must be a string") && !refusal.contains("97531"), "{refusal}");
     assert!(site.write("all.json", utf16(&accounts())).refusal().contains("UTF-16"));
     enter(&site.write("all.json", accounts()).start());
 }

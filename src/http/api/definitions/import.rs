@@ -7,6 +7,7 @@ use std::{fmt::Write, mem::take, sync::Arc};
 use super::{file::File, is_built_in};
 use crate::{
     admin::{Actor, Admin, Intent},
+    encoding,
     http::api::{
         Error, Result, json,
         resources::{bindings, exchanges, parameters, policies, queues, topic_permissions, vhosts},
@@ -25,7 +26,15 @@ const CLUSTER_ID: &str = "internal_cluster_id";
 
 /// Finds the faults that do not depend on what the broker already holds: those of form.
 pub fn check_form(text: &[u8]) -> Result<()> {
-    json::parse::<File>(text).map(drop)
+    parse(text).map(drop)
+}
+
+/// An empty file is what a failed export leaves, and importing it must not pass for success.
+fn parse(text: &[u8]) -> Result<File> {
+    if encoding::unmarked(text).is_ok_and(|it| it.trim_ascii().is_empty()) {
+        return Err(Error::bad_request("not_json: the file is empty"));
+    }
+    json::parse(text)
 }
 
 /// Imports on the broker's own behalf. An error names the faults, and nothing has changed.
@@ -40,7 +49,7 @@ pub(super) async fn import_as(
     vhost: Option<&str>,
     text: &[u8],
 ) -> Result<()> {
-    let mut file: File = json::parse(text)?;
+    let mut file = parse(text)?;
     let mut plan = Plan { only_vhost: vhost, ..Plan::default() };
     admin.read(|topology| {
         if vhost.is_none() {

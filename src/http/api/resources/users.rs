@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserializer, de::Error as _};
+
 use super::{limits::Limited, prelude::*};
 use crate::{
     admin::{Actor, Intent},
@@ -12,11 +14,17 @@ use crate::{
 /// What is left out stays as it was. An empty password or hash takes the password away.
 #[derive(Deserialize)]
 pub struct Form {
+    #[serde(default, deserialize_with = "secret")]
     password: Option<String>,
     password_hash: Option<String>,
     hashing_algorithm: Option<Algorithm>,
     tags: Option<Tags>,
     limits: Option<Fields>,
+}
+
+/// The usual error would quote a password of digits that lacks its quotes, and may reach a log.
+fn secret<'de, D: Deserializer<'de>>(input: D) -> Result<Option<String>, D::Error> {
+    Deserialize::deserialize(input).map_err(|_| D::Error::custom("the password must be a string"))
 }
 
 impl Form {
