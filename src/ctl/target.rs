@@ -80,7 +80,10 @@ impl Target {
         match &self.url {
             Some(url) => self.remote(url).ok_or_else(|| {
                 // The URL is not repeated, since it may hold a password.
-                Exit::Usage.because("--url must look like http[s]://[USER:PASSWORD@]HOST:PORT")
+                Exit::Usage.because(
+                    "--url must look like http[s]://[USER:PASSWORD@]HOST:PORT, with /, ? and # in \
+                     the password written as %2F, %3F and %23",
+                )
             }),
             None => leveret::server::data_dir(self.data_dir.as_deref())
                 .map(|folder| Endpoint::Local(ControlSocket { folder }))
@@ -89,11 +92,15 @@ impl Target {
     }
 
     fn remote(&self, url: &str) -> Option<Endpoint> {
+        // An unescaped `/`, `?` or `#` in a password would make the user's name pass for the host.
+        if url.split_once("://")?.1.split_once(['/', '?', '#']).is_some_and(|it| it.1.contains('@'))
+        {
+            return None;
+        }
         let url: Uri = url.parse().ok()?;
         let scheme = url.scheme_str().filter(|scheme| ["http", "https"].contains(scheme))?;
         let authority = url.authority()?.as_str();
         let (login, address) = authority.rsplit_once('@').unwrap_or(("", authority));
-        // An unescaped `/` in a password ends the authority early, and leaves no valid port.
         if address != url.host()? {
             url.port_u16()?;
         }

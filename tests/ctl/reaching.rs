@@ -90,3 +90,14 @@ fn links_answer_to_rabbitmqs_names() {
     run("rabbitmq-plugins enable rabbitmq_mqtt").assert_fails(70, "rabbitmq_mqtt is not built in");
     assert!(run("rabbitmq-plugins list -e -m").success().contains("\nrabbitmq_management\n"));
 }
+
+#[test]
+fn unescaped_password_does_not_change_the_host() {
+    let broker = Broker::start(1);
+    let address = broker.banner("http");
+    for mark in ['/', '?', '#'] {
+        let url = format!("http://{address}{mark}rest@{address}");
+        let outcome = Outcome::of(leveretctl(LEVERETCTL).args(["--url", &url, "ping"]), "");
+        outcome.assert_fails(64, "%23");
+    }
+}
