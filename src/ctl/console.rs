@@ -17,7 +17,7 @@ use crate::{
 #[command(next_help_heading = "Output")]
 pub struct Console {
     /// Leave out banners
-    #[arg(short, long, global = true, overrides_with = "quiet")]
+    #[arg(short, long, global = true)]
     quiet: bool,
 
     /// Leave out banners and table headers
@@ -27,6 +27,10 @@ pub struct Console {
     /// Leave out table headers
     #[arg(long, global = true)]
     no_table_headers: bool,
+
+    // They are there anyway.
+    #[arg(long, global = true, hide = true)]
+    table_headers: bool,
 
     #[arg(long, global = true, value_enum, default_value_t)]
     formatter: Format,

@@ -26,7 +26,7 @@ use self::{
 
 /// Operates a Leveret broker with the commands of rabbitmqctl.
 #[derive(Parser)]
-#[command(name = "leveretctl", version)]
+#[command(name = "leveretctl", version, args_override_self = true)]
 struct Options {
     #[command(subcommand)]
     command: Command,

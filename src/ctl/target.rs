@@ -1,6 +1,6 @@
 //! Which broker to talk to, and how to reach it.
 
-use std::{fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{fmt, num::ParseIntError, path::PathBuf, sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use clap::Args;
@@ -49,12 +49,16 @@ pub struct Target {
     pub node: Option<String>,
 
     /// How long to wait for an answer [default: 60, or 300 for a start]
-    #[arg(short, long, global = true, value_name = "SECONDS")]
+    #[arg(short, long, global = true, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<u32>,
 
     // Erlang's kind of host name means nothing here.
     #[arg(long, global = true, hide = true)]
     longnames: bool,
+}
+
+fn seconds(text: &str) -> std::result::Result<u32, ParseIntError> {
+    if text == "infinity" { Ok(u32::MAX) } else { text.parse() }
 }
 
 pub enum Endpoint {

@@ -95,3 +95,25 @@ fn bad_usage_exits_with_64() {
         Outcome::of(leveretctl(LEVERETCTL).args(arguments), "").assert_fails(64, "Usage");
     }
 }
+
+#[test]
+fn forms_that_older_scripts_use() {
+    let broker = Broker::start(1);
+    broker.ctl(&[
+        "-q",
+        "-q",
+        "-s",
+        "-s",
+        "list_queues",
+        "--timeout",
+        "infinity",
+        "-p",
+        "a",
+        "-p",
+        "/",
+    ]);
+    assert!(broker.ctl(&["-q", "list_users", "--table-headers"]).starts_with("user\ttags"));
+    broker.ctl(&["node_health_check"]);
+    broker.ctl(&["await_startup", "-t", "infinity"]);
+    assert_eq!(broker.rows(&["list", "-m", "prom.*s$"]), ["rabbitmq_prometheus"]);
+}

@@ -1,6 +1,7 @@
 //! The commands of `rabbitmq-plugins`. They need no broker, since images run them at build time.
 
 use clap::{Args, Subcommand};
+use leveret::connection::Pattern;
 use serde_json::json;
 
 use super::Ctl;
@@ -28,6 +29,9 @@ pub enum Command {
     IsEnabled(Plugins),
     /// Lists the RabbitMQ plugins that are built in
     List {
+        /// A regular expression for the names
+        #[arg(default_value = ".*")]
+        pattern: String,
         /// Only the names
         #[arg(short, long)]
         minimal: bool,
@@ -50,16 +54,21 @@ impl Command {
         match self {
             Self::Enable(plugins) => confirm(&plugins.names, Exit::Software),
             Self::IsEnabled(plugins) => confirm(&plugins.names, Exit::Unavailable),
-            Self::List { minimal, .. } => {
-                ctl.console.banner("Listing plugins with pattern \".*\" ...");
+            Self::List { pattern, minimal, .. } => {
+                ctl.console.banner(format!("Listing plugins with pattern \"{pattern}\" ..."));
+                let pattern = Pattern::new(&pattern).map_err(|_| {
+                    Exit::BadData.because("the pattern is not a regular expression")
+                })?;
+                let names = || BUILT_IN.into_iter().filter(|name| pattern.permits(name.as_bytes()));
                 let version = env!("CARGO_PKG_VERSION");
                 let line = |name: &str| match minimal {
                     true => name.to_owned(),
                     false => format!("[E*] {name:33} {version}"),
                 };
-                let facts = BUILT_IN
-                    .map(|name| json!({ "name": name, "version": version, "enabled": "enabled" }));
-                Ok(Answer::Report(BUILT_IN.map(line).into(), json!({ "plugins": facts })))
+                let facts: Vec<_> = names()
+                    .map(|name| json!({ "name": name, "version": version, "enabled": "enabled" }))
+                    .collect();
+                Ok(Answer::Report(names().map(line).collect(), json!({ "plugins": facts })))
             }
         }
     }

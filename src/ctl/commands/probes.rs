@@ -23,6 +23,7 @@ pub enum Command {
     /// Checks that the broker's process answers
     Ping,
     /// Checks that the broker takes connections
+    #[command(alias = "node_health_check")]
     CheckRunning,
     /// Says whether the broker takes connections, and succeeds either way
     IsRunning,
