@@ -9,7 +9,7 @@ use std::{
 use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use mio::{Events, Interest, Poll, Token, Waker};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook_mio::v1_0::Signals;
 
 use super::{STOP_REASON, alarms::Alarms, entrance::Entrance};
@@ -36,7 +36,7 @@ pub(super) struct Supervisor {
 impl Supervisor {
     /// Also gives the way by which it is steered.
     pub fn new(mut entrance: Entrance) -> io::Result<(Self, Controls)> {
-        let (poll, mut signals) = (Poll::new()?, Signals::new([SIGINT, SIGTERM])?);
+        let (poll, mut signals) = (Poll::new()?, Signals::new([SIGHUP, SIGINT, SIGTERM])?);
         poll.registry().register(&mut signals, SIGNALS, Interest::READABLE)?;
         entrance.watch(poll.registry(), LISTENERS)?;
         let ((sender, controls), waker) = (unbounded(), Waker::new(poll.registry(), CONTROLS)?);
@@ -55,7 +55,8 @@ impl Supervisor {
                 result => result.expect("a valid poll cannot fail"),
             }
             let is_signalled = events.iter().any(|event| event.token() == SIGNALS);
-            if is_signalled && self.signals.pending().next().is_some() {
+            // Hooks for logs and certificates send SIGHUP, which RabbitMQ ignores too.
+            if is_signalled && self.signals.pending().any(|signal| signal != SIGHUP) {
                 return;
             }
             while let Ok((control, done)) = self.controls.try_recv() {

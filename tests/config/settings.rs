@@ -169,6 +169,14 @@ fn batch_size_bounds_a_read() {
 }
 
 #[test]
+fn hang_up_signal_is_ignored() {
+    let broker = Broker::start(1);
+    rustix::process::kill_process(broker.program().pid(), Signal::HUP).unwrap();
+    broker.raw().assert_served();
+    assert_eq!(broker.stop(Signal::TERM, || ()), Some(0));
+}
+
+#[test]
 fn systemd_hears_of_the_start_and_the_stop() {
     let site = Site::with("");
     let systemd = UnixDatagram::bind(site.path("notify")).unwrap();
