@@ -116,4 +116,6 @@ fn forms_that_older_scripts_use() {
     broker.ctl(&["node_health_check"]);
     broker.ctl(&["await_startup", "-t", "infinity"]);
     assert_eq!(broker.rows(&["list", "-m", "prom.*s$"]), ["rabbitmq_prometheus"]);
+    broker.ctl(&["stop", "rabbitmq.pid"]);
+    assert_eq!(broker.stop(rustix::process::Signal::TERM, || ()), Some(0));
 }

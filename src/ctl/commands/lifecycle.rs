@@ -36,6 +36,9 @@ pub enum Command {
     /// Stops the broker's process, and waits for that
     #[command(alias = "stop")]
     Shutdown {
+        // Init scripts give `stop` one. It is not looked at.
+        #[arg(hide = true)]
+        pid_file: Option<String>,
         #[arg(long = "no-wait")]
         no_wait: bool,
     },
@@ -71,7 +74,7 @@ impl Command {
                 console.banner(format!("Starting node {} ...", api.node_name()?));
                 post("start-app")?;
             }
-            Self::Shutdown { no_wait } => {
+            Self::Shutdown { no_wait, .. } => {
                 let node = api.node()?;
                 let (name, pid) = (node.name, node.os_pid);
                 console.banner(format!("Shutting down RabbitMQ node {name} running at PID {pid}"));
