@@ -2,19 +2,21 @@
 //! own, so that reading or changing definitions costs the shards next to nothing.
 
 mod changes;
+pub mod latency;
 mod messages;
 mod node;
 mod reports;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use crossbeam_channel::{Receiver, Sender, unbounded};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
     connection::{Client, Event, Tunables},
     queue::ChannelId,
     routing::ShardId,
-    shard::{Desk, Handle, LiveShard},
+    shard::{Desk, Gathered, Handle, LiveShard},
     topology::{
         NoEffects, Replica, Topology,
         records::{Record, RecordKey, User},
@@ -22,6 +24,7 @@ use crate::{
     wire::Result,
 };
 pub use changes::{Failed, Intent};
+use latency::Latency;
 pub use messages::{Fetched, Published};
 pub use node::{Control, Controls, Done, Listener, MemoryLimit, Node, Resources};
 
@@ -37,13 +40,16 @@ pub enum Actor {
 pub struct Admin {
     replica: Mutex<Replica>,
     shards: Arc<[Handle]>,
+    latency: Mutex<Latency>,
+    collected: (Sender<Gathered>, Receiver<Gathered>),
     pub tunables: Tunables,
     pub node: Node,
 }
 
 impl Admin {
     pub fn new(replica: Replica, shards: Arc<[Handle]>, tunables: Tunables, node: Node) -> Self {
-        Self { replica: Mutex::new(replica), shards, tunables, node }
+        let (latency, collected) = (Mutex::new(Latency::new(shards.len())), unbounded());
+        Self { replica: Mutex::new(replica), shards, latency, collected, tunables, node }
     }
 
     /// Reads the topology as it is now. Old edits are freed only once this copy has seen them, so

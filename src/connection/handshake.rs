@@ -55,6 +55,7 @@ pub(super) fn greet(cx: &mut Cx<impl Broker>) -> Step {
         locales: LongStr(b"en_US"),
     };
     cx.link.output.method(0, &start);
+    cx.link.asked_at = cx.env.now;
     Step::StartOk
 }
 
@@ -63,6 +64,11 @@ pub(super) fn advance(
     method: &Method<'_>,
     cx: &mut Cx<impl Broker>,
 ) -> Result<Progress> {
+    // Unlike the kernel's figure, this includes every proxy on the way.
+    if step != Step::Open {
+        let asked_at = std::mem::replace(&mut cx.link.asked_at, cx.env.now);
+        cx.link.round_trip = cx.link.round_trip.min(cx.env.now - asked_at);
+    }
     match (step, *method) {
         (
             Step::StartOk,

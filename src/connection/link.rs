@@ -20,6 +20,9 @@ pub(super) struct Link {
     /// The broker's, when the client's rights were last renewed.
     pub rights_version: u64,
     pub has_published: bool,
+    /// The quicker of the client's answers in the handshake, and when it was last asked.
+    pub round_trip: Nanos,
+    pub asked_at: Nanos,
     pub output: Output,
     pub credit: Credit,
     /// Whether the client understands a `basic.cancel` from the broker.
@@ -52,6 +55,8 @@ impl Link {
             pass: None,
             rights_version: 0,
             has_published: false,
+            round_trip: NEVER,
+            asked_at: 0,
             output: Output::new(FRAME_MAX),
             credit: Credit::default(),
             cancel_notify: false,

@@ -18,6 +18,7 @@ mod output;
 mod oversight;
 mod pattern;
 mod tally;
+mod timings;
 
 use bytes::{Buf, BytesMut};
 
@@ -47,6 +48,7 @@ use link::{Cx, During, Farewell, Fault, Link};
 pub use output::Output;
 pub use pattern::Pattern;
 pub use tally::{BODY_SIZE_BOUNDS, BodySizes, Churn, Counters, ExchangeCounters, Stamps, Tally};
+pub use timings::{Habits, QueueTimings, Stage, TIMING_UNIT};
 
 pub struct Connection {
     phase: Phase,

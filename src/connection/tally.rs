@@ -1,5 +1,6 @@
 //! What connections count. Their shard turns it into metrics.
 
+use super::timings::Timings;
 use crate::{queue::Nanos, routing::ExchangeKey};
 
 /// Totals since the start, in messages.
@@ -66,6 +67,7 @@ pub struct ExchangeCounters {
 pub struct Tally {
     pub counters: Counters,
     pub churn: Churn,
+    pub timings: Timings,
     pub body_sizes: BodySizes,
     /// By slot.
     exchanges: Vec<(ExchangeKey, ExchangeCounters)>,

@@ -81,6 +81,11 @@ impl Request<'_> {
         self
     }
 
+    pub fn number(mut self, name: &str, value: u64) -> Self {
+        self.query.push(format!("{name}={value}"));
+        self
+    }
+
     /// Spares the broker the fields that nobody will read.
     pub fn columns(mut self, fields: &[&str]) -> Self {
         self.query.push(format!("columns={}", fields.join(",")));

@@ -93,6 +93,8 @@ pub fn spawn(
         let most = (admin.node.descriptors().1 / DESCRIPTOR_SHARE).min(MAX_CONNECTIONS) as usize;
         management.into_iter().try_for_each(|it| it.serve(api.clone(), most))?;
         metrics.into_iter().try_for_each(|it| it.serve(scrape::routes(admin.clone()), most))?;
+        let timed = admin.clone();
+        tokio::spawn(async move { timed.keep_latency().await });
         let mut local = UnixListener::from_std(local)?;
         tokio::spawn(async move {
             loop {

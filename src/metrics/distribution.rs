@@ -2,6 +2,8 @@
 
 use hdrhistogram::Histogram;
 
+use super::Spread;
+
 /// Values are kept to within 1%.
 const SIGNIFICANT_DIGITS: u8 = 2;
 /// About five hours in nanoseconds. Anything larger counts as this.
@@ -31,12 +33,8 @@ impl Distribution {
         self.histogram.len()
     }
 
-    pub fn sum(&self) -> u128 {
-        self.sum
-    }
-
-    pub fn count_up_to(&self, value: u64) -> u64 {
-        self.histogram.count_between(0, value)
+    pub fn spread(&self) -> Spread {
+        Spread::of(&self.histogram, 1, self.sum)
     }
 
     pub fn quantile(&self, quantile: f64) -> u64 {

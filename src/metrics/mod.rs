@@ -3,13 +3,15 @@
 
 mod distribution;
 mod prometheus;
+mod spread;
 
 use crate::{
     connection::{BodySizes, Churn, Counters},
     queue::QueueCounters,
 };
 pub use distribution::Distribution;
-pub use prometheus::Shards;
+pub use prometheus::{DISTRIBUTIONS, Scale, Shards};
+pub use spread::Spread;
 
 /// Totals since the start. Times are in nanoseconds, and batch sizes in messages.
 #[derive(Clone, Debug, Default)]

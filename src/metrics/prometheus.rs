@@ -8,11 +8,11 @@ use prometheus_client::{
     metrics::MetricType,
 };
 
-use super::{Distribution, Metrics};
+use super::{Distribution, Metrics, Spread};
 
 /// A metric's name, its help text and where a shard keeps it.
 type Number = (&'static str, &'static str, fn(&Metrics) -> u64);
-type Spread = (&'static str, &'static str, fn(&Metrics) -> &Distribution);
+type Histogram = (&'static str, &'static str, fn(&Metrics) -> &Distribution);
 
 const COUNTERS: [Number; 11] = [
     ("messages_published", "Messages received from publishers.", |it| it.messages.published),
@@ -33,16 +33,14 @@ const GAUGES: [Number; 2] = [
     ("queues", "Queues that the shard owns.", |it| it.queues),
 ];
 
-const TIMES: [Spread; 4] = [
+/// A name says whether it is of times or of batch sizes.
+pub const DISTRIBUTIONS: [Histogram; 8] = [
     ("publish_to_deliver_seconds", "From reading a message to writing it.", |it| {
         &it.publish_to_deliver
     }),
     ("deliver_to_ack_seconds", "From a delivery to reading its ack.", |it| &it.deliver_to_ack),
     ("turn_seconds", "One turn of the loop, without its wait.", |it| &it.turn),
     ("sync_seconds", "Writing and syncing one batch of the log.", |it| &it.sync),
-];
-
-const BATCHES: [Spread; 4] = [
     ("read_batch_messages", "Publishes in one socket read.", |it| &it.read_batch),
     ("write_batch_messages", "Deliveries in one socket write.", |it| &it.write_batch),
     ("handoff_batch_messages", "Messages in one batch to another shard.", |it| &it.handoff_batch),
@@ -50,7 +48,7 @@ const BATCHES: [Spread; 4] = [
 ];
 
 /// How a histogram's buckets are laid out, and how many of its units make an exported one.
-struct Scale {
+pub struct Scale {
     bounds: Vec<u64>,
     units: f64,
 }
@@ -71,16 +69,12 @@ impl Collector for Shards {
                 encoder.encode_gauge(&(value(shard) as i64))
             })?;
         }
-        // From 1 µs to 500 s, and from 1 to 65,536 messages.
-        let decades = (3..12).flat_map(|power| [1, 2, 5].map(|step| step * 10u64.pow(power)));
-        let times = Scale { bounds: decades.collect(), units: 1e9 };
-        let sizes = Scale { bounds: (0..=16).map(|power| 1 << power).collect(), units: 1.0 };
-        for (spreads, scale) in [(TIMES, times), (BATCHES, sizes)] {
-            for (name, help, distribution) in spreads {
-                self.family(&mut page, name, help, MetricType::Histogram, |shard, encoder| {
-                    scale.encode(distribution(shard), encoder)
-                })?;
-            }
+        for (name, help, distribution) in DISTRIBUTIONS {
+            let scale =
+                if name.ends_with("_seconds") { Scale::of_times() } else { Scale::of_sizes() };
+            self.family(&mut page, name, help, MetricType::Histogram, |shard, encoder| {
+                scale.encode(&distribution(shard).spread(), encoder)
+            })?;
         }
         Ok(())
     }
@@ -103,14 +97,25 @@ impl Shards {
 }
 
 impl Scale {
-    fn encode(&self, distribution: &Distribution, mut encoder: MetricEncoder<'_>) -> fmt::Result {
-        let (count, mut below) = (distribution.count(), 0);
+    /// From 1 µs to 500 s.
+    pub fn of_times() -> Self {
+        let decades = (3..12).flat_map(|power| [1, 2, 5].map(|step| step * 10u64.pow(power)));
+        Self { bounds: decades.collect(), units: 1e9 }
+    }
+
+    /// From 1 to 65,536 messages.
+    fn of_sizes() -> Self {
+        Self { bounds: (0..=16).map(|power| 1 << power).collect(), units: 1.0 }
+    }
+
+    pub fn encode(&self, spread: &Spread, mut encoder: MetricEncoder<'_>) -> fmt::Result {
+        let (count, mut below) = (spread.count(), 0);
         let buckets: Vec<_> = (self.bounds.iter())
-            .map(|&bound| (bound as f64 / self.units, distribution.count_up_to(bound)))
+            .map(|&bound| (bound as f64 / self.units, spread.count_up_to(bound)))
             .chain([(f64::MAX, count)])
             .map(|(bound, total)| (bound, total - std::mem::replace(&mut below, total)))
             .collect();
-        let sum = distribution.sum() as f64 / self.units;
+        let sum = spread.sum as f64 / self.units;
         encoder.encode_histogram::<NoLabelSet>(sum, count, &buckets, None)
     }
 }

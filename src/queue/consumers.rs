@@ -8,7 +8,7 @@ use std::{
 use slab::Slab;
 
 use super::{
-    ChannelId, ConsumerKey, Contents, Host, Kind, Notice, QueueCounters, Run, Settings,
+    ChannelId, ConsumerKey, Contents, Host, Kind, Nanos, Notice, QueueCounters, Run, Settings,
     SubscriptionKey, Terms,
 };
 
@@ -35,6 +35,8 @@ pub(super) struct Consumer {
     /// Its place in the [`Succession`], if there is one.
     rank: Rank,
     is_on_standby: bool,
+    /// Whether credit was all that it lacked when it last changed.
+    is_dry: bool,
 }
 
 impl Consumer {
@@ -49,10 +51,12 @@ impl Consumer {
 
     #[inline]
     fn can_receive(&self) -> bool {
-        self.state == State::Active
-            && !self.is_on_standby
-            && self.credit_bytes > 0
-            && self.room() > 0
+        self.is_willing() && self.credit_bytes > 0
+    }
+
+    #[inline]
+    fn is_willing(&self) -> bool {
+        self.state == State::Active && !self.is_on_standby && self.room() > 0
     }
 
     /// How many messages of `run`, up to `turn`, it has room for.
@@ -98,6 +102,7 @@ pub(super) struct Consumers {
     rotation: VecDeque<(i32, ConsumerKey)>,
     /// How many are not cancelled.
     len: u32,
+    dry_count: u32,
     has_exclusive: bool,
     succession: Option<Box<Succession>>,
 }
@@ -116,6 +121,25 @@ impl Consumers {
     /// After a deal, whether one may have been left waiting for more.
     pub fn has_room(&self) -> bool {
         !self.rotation.is_empty()
+    }
+
+    #[inline]
+    pub fn has_full_socket(&self) -> bool {
+        self.dry_count > 0
+    }
+
+    /// The prefetch and the round trip of those that have a prefetch, on average.
+    pub fn mean_terms(&self) -> (u32, Nanos) {
+        let limited = self.all.iter().filter_map(|(_, Consumer { terms, state, .. })| {
+            let limits = terms.channel_prefetch.iter().map(|it| it.limit()).chain([terms.prefetch]);
+            let is_live = matches!(state, State::Active | State::Starved);
+            Some((limits.filter(|&limit| limit > 0 && is_live).min()?, terms.round_trip))
+        });
+        let (count, prefetch, round_trip) = limited
+            .fold((0, 0, 0), |(count, a, b), (limit, trip)| {
+                (count + 1, a + u64::from(limit), b + trip)
+            });
+        ((prefetch / count.max(1)) as u32, round_trip / count.max(1))
     }
 
     /// The exclusive one, or the single active one.
@@ -167,6 +191,7 @@ impl Consumers {
             state: State::Active,
             unacked: 0,
             in_rotation: false,
+            is_dry: false,
             rank,
             is_on_standby: self.succession.is_some(),
         }) as ConsumerKey;
@@ -235,6 +260,10 @@ impl Consumers {
     pub fn update<T>(&mut self, key: ConsumerKey, change: impl FnOnce(&mut Consumer) -> T) -> T {
         let consumer = &mut self.all[key as usize];
         let result = change(consumer);
+        let is_dry = consumer.credit_bytes <= 0 && consumer.is_willing();
+        if std::mem::replace(&mut consumer.is_dry, is_dry) != is_dry {
+            self.dry_count = if is_dry { self.dry_count + 1 } else { self.dry_count - 1 };
+        }
         if !consumer.in_rotation {
             if consumer.can_receive() {
                 consumer.in_rotation = true;
@@ -296,13 +325,13 @@ impl Consumers {
 
     /// Tells the consumers that they will get nothing more.
     pub fn drop_all(&mut self, host: &mut impl Host) {
-        (self.len, self.has_exclusive) = (0, false);
+        (self.len, self.dry_count, self.has_exclusive) = (0, 0, false);
         if let Some(succession) = &mut self.succession {
             (succession.line, succession.active) = Default::default();
         }
         for (_, consumer) in &mut self.all {
             if !matches!(consumer.state, State::Cancelled | State::Dropped) {
-                consumer.state = State::Dropped;
+                (consumer.state, consumer.is_dry) = (State::Dropped, false);
                 host.notify(consumer.channel, Notice::Dropped(consumer.terms.subscription));
             }
         }

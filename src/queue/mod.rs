@@ -21,6 +21,7 @@ mod requeued;
 mod run;
 mod settings;
 mod span;
+mod stalls;
 mod time;
 mod wheel;
 
@@ -42,6 +43,8 @@ pub use report::{QueueCounters, QueueReport};
 pub use run::{PASSING_WASTE, Run, STAYING_WASTE, Taken, body_bytes_in};
 pub use settings::{Kind, Outlet, Overflow, Settings, ack_timeout_millis};
 pub use span::Span;
+use stalls::StallClock;
+pub use stalls::{Stall, Stalls};
 pub use time::{MAX_MILLIS, MILLISECOND, NEVER, Nanos, SECOND};
 use wheel::Wheel;
 
@@ -59,6 +62,7 @@ pub struct Queue {
     unused_since: Option<Nanos>,
     used_at: Nanos,
     counters: QueueCounters,
+    stalls: StallClock,
 }
 
 /// Whether a queue has outlived a request.
@@ -89,6 +93,7 @@ impl Queue {
             damage: None,
             unused_since: None,
             used_at: 0,
+            stalls: StallClock::default(),
             counters: QueueCounters::default(),
         }
     }
@@ -170,6 +175,7 @@ impl Queue {
             }
             retry_at = self.contents.retry(host);
         }
+        self.stalls.note(self.stall(), now);
         let expiry = self.contents.first_expiry(now);
         if self.paged_lanes() > 0 {
             self.turn_pages(expiry.is_none(), sizes, host);

@@ -125,6 +125,8 @@ pub struct Terms {
     pub prefetch: u16,
     pub channel_prefetch: Option<Arc<ChannelPrefetch>>,
     pub credit_bytes: u32,
+    /// Of its connection.
+    pub round_trip: Nanos,
 }
 
 #[derive(Debug)]

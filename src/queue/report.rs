@@ -65,8 +65,10 @@ pub struct QueueReport {
     pub sole_consumer: Option<(ChannelId, SubscriptionKey)>,
     /// The `timestamp` property of the first message, if that is in memory.
     pub head_timestamp: Option<u64>,
+    pub oldest_age: Option<Nanos>,
     /// When it last had a request.
     pub used_at: Nanos,
+    pub idle_for: Nanos,
     /// Whether it has stopped at a damaged message.
     pub is_damaged: bool,
     pub counters: QueueCounters,
@@ -78,7 +80,7 @@ impl Queue {
         self.consumers.channels().collect()
     }
 
-    pub fn report(&self) -> QueueReport {
+    pub fn report(&self, now: Nanos) -> QueueReport {
         let first = self.contents.front().map(|run| Message::first(&run.frames));
         QueueReport {
             id: self.id(),
@@ -95,7 +97,9 @@ impl Queue {
             has_room: self.consumers.has_room(),
             sole_consumer: self.consumers.sole(),
             head_timestamp: first.and_then(|message| message.properties().timestamp),
+            oldest_age: self.contents.oldest_published_at().map(|time| now.saturating_sub(time)),
             used_at: self.used_at,
+            idle_for: now.saturating_sub(self.used_at),
             is_damaged: self.obstacle().is_some(),
             counters: self.counters,
         }

@@ -26,6 +26,7 @@ pub use desk::Desk;
 pub use doorbell::Doorbell;
 pub use event_loop::{EventLoops, Pace};
 pub use handle::{Handle, LiveShard};
+pub use oversight::Gathered;
 pub use socket::Socket;
 pub use stream::Stream;
 pub use tls::TlsStream;

@@ -3,13 +3,17 @@
 use super::{Desk, Shard, Socket, buffers::Buffers, hub::Hub};
 use crate::{
     connection::{
-        Alarm, Broker, Connection, ConnectionReport, Env, ExchangeCounters, Profile, Tunables,
+        Alarm, Broker, Connection, ConnectionReport, Env, ExchangeCounters, Profile, QueueTimings,
+        Tunables,
     },
     metrics::Metrics,
-    queue::{ConnectionId, Nanos},
-    routing::ExchangeKey,
+    queue::{ConnectionId, Nanos, Stalls},
+    routing::{ExchangeKey, QueueId, ShardId},
     topology::Replica,
 };
+
+/// A shard, its metrics, and what it has gathered since it was last asked.
+pub type Gathered = (ShardId, Metrics, Vec<QueueTimings>, Vec<(QueueId, Stalls)>);
 
 impl<S: Socket> Shard<S> {
     pub fn tune(&mut self, tunables: Tunables) {
@@ -41,6 +45,15 @@ impl<S: Socket> Shard<S> {
     pub fn connection(&self, id: ConnectionId) -> Option<ConnectionReport> {
         let peer = self.peers.get(id.slot as usize).filter(|it| it.connection.id() == id)?;
         peer.connection.report(self.env.alarm.is_some(), true)
+    }
+
+    pub fn take_timings(&mut self) -> Gathered {
+        (
+            self.id,
+            self.metrics.clone(),
+            self.env.tally.timings.take(),
+            self.env.broker.queues.take_stalls(),
+        )
     }
 
     pub fn exchanges(&self) -> Vec<(ExchangeKey, ExchangeCounters)> {

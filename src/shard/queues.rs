@@ -11,7 +11,7 @@ use super::mail::Outbox;
 use crate::{
     queue::{
         Backlog, ChannelId, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue,
-        QueueCounters, QueueReport, Reply, Request, Settings,
+        QueueCounters, QueueReport, Reply, Request, Settings, Stalls,
     },
     routing::{QueueId, ShardId},
     store::Opened,
@@ -97,12 +97,17 @@ impl Queues {
         }
     }
 
+    pub fn take_stalls(&mut self) -> Vec<(QueueId, Stalls)> {
+        let queues = self.slots.iter_mut().flatten().map(|slot| &mut slot.queue);
+        queues.filter_map(|it| Some((it.id(), it.take_stalls(self.outbox.now)?))).collect()
+    }
+
     pub fn reports(&self) -> Vec<QueueReport> {
-        self.slots.iter().flatten().map(|slot| slot.queue.report()).collect()
+        self.slots.iter().flatten().map(|slot| slot.queue.report(self.outbox.now)).collect()
     }
 
     pub fn report(&mut self, id: QueueId) -> Option<QueueReport> {
-        find(&mut self.slots, id).map(|slot| slot.queue.report())
+        find(&mut self.slots, id).map(|slot| slot.queue.report(self.outbox.now))
     }
 
     pub fn consuming_channels(&mut self, id: QueueId) -> Vec<ChannelId> {
@@ -255,7 +260,7 @@ impl Effects for Queues {
             self.usage.replace(slot.counted, Usage::default());
             self.timers.remove(&(slot.timer, id));
             self.deleted += u64::from(!slot.is_hidden);
-            let QueueReport { kind, counters, .. } = slot.queue.report();
+            let QueueReport { kind, counters, .. } = slot.queue.report(self.outbox.now);
             self.of_deleted[kind as usize] = self.of_deleted[kind as usize].and(&counters);
             slot.queue.close(&mut self.outbox);
         }

@@ -133,6 +133,12 @@ impl Rule {
     fn problem(&self, value: Value<'_>, arguments: Table<'_>) -> Option<String> {
         let (kind, is_text) = (value.type_name(), value.as_str().is_some());
         Some(match (self, value.as_integer()) {
+            // No dead letter could carry it, so all would be lost.
+            (Self::Exchange | Self::Key, _)
+                if value.as_str().is_some_and(|it| it.len() > u8::MAX.into()) =>
+            {
+                "\"longer than 255 bytes\"".into()
+            }
             (Self::Any | Self::Exchange, _) => return None,
             (Self::Flag, _) if matches!(value, Value::Bool(_)) => return None,
             (Self::Key, _) if is_text && arguments.get(DEAD_EXCHANGE).is_some() => return None,

@@ -35,6 +35,9 @@ const RULES: [(Rule, &str); 6] = [
         GET /queues/{vhost}/{name}/bindings; GET /bindings; GET /bindings/{vhost}
         GET /bindings/{vhost}/e/{source}/{kind}/{destination}
         GET /bindings/{vhost}/e/{source}/{kind}/{destination}/{key}
+        GET /latency; GET /latency/{vhost}; GET /latency/{vhost}/{name}
+        GET /latency/{vhost}/{name}/log/{stage}
+        GET /advice; GET /advice/{vhost}; GET /advice/{vhost}/{name}
         GET /vhosts; GET /vhost-limits; GET /user-limits; GET /user-limits/{user}
         GET /policies; GET /policies/{vhost}; GET /policies/{vhost}/{name}
         GET /operator-policies; GET /operator-policies/{vhost}
@@ -58,7 +61,7 @@ const RULES: [(Rule, &str); 6] = [
     ),
     (
         Rule(MONITORS, MONITORS),
-        "GET /nodes; GET /nodes/{node}; GET /nodes/{node}/memory
+        "GET /nodes; GET /shards; GET /nodes/{node}; GET /nodes/{node}/memory
         GET /federation-links; GET /shovels",
     ),
     (

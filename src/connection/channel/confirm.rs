@@ -1,10 +1,26 @@
 //! Publisher confirms.
 
+use std::collections::VecDeque;
+
 use super::{Channel, Mode, Purpose};
 use crate::{
-    connection::{Broker, link::Cx},
+    connection::{Broker, Env, Stage, link::Cx},
+    queue::Nanos,
+    routing::QueueId,
     wire::{Method, ReplyCode, Result},
 };
+
+/// A publisher that waits for each confirm sends the next within two round trips and this.
+const PROMPTLY: Nanos = 300_000;
+const SPARE_ENTRIES: usize = 64;
+
+/// Unconfirmed publishes to one queue, from one read.
+struct Sent {
+    queue: QueueId,
+    count: u32,
+    at: Nanos,
+    last_number: u64,
+}
 
 /// Publishes are numbered from 1, and each count is the last number in that state.
 #[derive(Default)]
@@ -12,6 +28,9 @@ pub(super) struct Confirms {
     published: u64,
     fenced: u64,
     confirmed: u64,
+    sent: VecDeque<Sent>,
+    /// When the last confirm went out, if it was for one publish and left none unanswered.
+    lone_confirm_at: Option<Nanos>,
 }
 
 impl Confirms {
@@ -25,12 +44,46 @@ impl Confirms {
         (self.confirmed, self.published - self.confirmed)
     }
 
-    /// Numbers the next `count` publishes, and returns the number of the first.
+    /// Numbers the next `count` publishes, which take the current route, and returns the number
+    /// of the first.
     #[inline]
-    pub fn number(&mut self, count: u32) -> u64 {
+    pub fn number(&mut self, count: u32, env: &Env<impl Broker>) -> u64 {
         let first = self.published + 1;
         self.published += u64::from(count);
+        for &queue in &env.routes.0.queues {
+            match self.sent.back_mut() {
+                Some(last) if last.queue == queue && last.last_number > self.fenced => {
+                    (last.count, last.last_number) = (last.count + count, self.published);
+                }
+                _ => self.sent.push_back(Sent {
+                    queue,
+                    count,
+                    at: env.now,
+                    last_number: self.published,
+                }),
+            }
+        }
         first
+    }
+
+    /// Times the publishes up to `through`, which are about to be answered.
+    fn time(&mut self, through: u64, cx: &mut Cx<impl Broker>) {
+        let (now, timings) = (cx.env.now, &mut cx.env.tally.timings);
+        let is_lone = through == self.confirmed + 1 && through == self.published;
+        let last_confirm_at = std::mem::replace(&mut self.lone_confirm_at, is_lone.then_some(now));
+        while let Some(sent) = self.sent.pop_front_if(|sent| sent.last_number <= through) {
+            timings.add(sent.queue, Stage::Confirm, now - sent.at, sent.count);
+            if let Some(since) = last_confirm_at.filter(|_| is_lone)
+                && sent.at.saturating_sub(since) <= 2 * cx.link.round_trip + PROMPTLY
+            {
+                let habits = &mut timings.of(sent.queue).habits;
+                habits.lockstep_publishes += 1;
+                habits.lockstep_time += now - since;
+            }
+        }
+        if self.sent.is_empty() && self.sent.capacity() > 64 * SPARE_ENTRIES {
+            self.sent.shrink_to(SPARE_ENTRIES);
+        }
     }
 }
 
@@ -66,6 +119,7 @@ impl Channel {
     /// Answers the publishes up to `through`. Their refusals have come ahead of the fence.
     pub(super) fn confirm(&mut self, through: u64, cx: &mut Cx<impl Broker>) {
         let Mode::Confirm(confirms) = &mut self.mode else { unreachable!("confirm mode is final") };
+        confirms.time(through, cx);
         let mut next = std::mem::replace(&mut confirms.confirmed, through) + 1;
         while next <= through {
             let refused = self.refused.iter().next().cloned().unwrap_or(u64::MAX..u64::MAX);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Channel, State, unacked::Source};
 use crate::{
-    connection::{Broker, Env, link::Cx},
+    connection::{Broker, Env, Stage, link::Cx},
     queue::{Marks, Request, Run, SubscriptionKey, Taken},
     routing::BCC,
     wire::{Message, Method},
@@ -85,6 +85,11 @@ impl Channel {
         self.next_delivery_tag += u64::from(count);
         cx.env.tally.counters.delivered += u64::from(count);
         cx.env.tally.delivered.add(taken.run.published_at, count);
+        if let Some(waited) = cx.env.now.checked_sub(taken.run.published_at)
+            && !taken.redelivered
+        {
+            cx.env.tally.timings.add(source.queue, Stage::Wait, waited, count);
+        }
         if awaits_ack {
             cx.link.police_at = cx.link.police_at.min(source.timeout_after(cx.env.now));
             self.unacked.add(first_tag, taken, source, cx.env.now);

@@ -202,7 +202,7 @@ impl Channel {
                     cx.link.unconfirmed.push(self.number);
                 }
                 cx.env.tally.counters.published_for_confirm += u64::from(streak.count);
-                Some(confirms.number(streak.count))
+                Some(confirms.number(streak.count, cx.env))
             }
             Mode::Transaction(transaction) => {
                 return transaction.add_publishes(streak, input, &cx.env.routes.0);

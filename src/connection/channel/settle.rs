@@ -7,7 +7,7 @@ use super::{
     unacked::{Claim, Source},
 };
 use crate::{
-    connection::{Broker, Env, link::Cx},
+    connection::{Broker, Env, Stage, link::Cx},
     queue::Request,
     wire::{Error, Method, ReplyCode, Result, SingleAcks, Verdict},
 };
@@ -48,7 +48,12 @@ impl Channel {
             _ if self.unacked.is_open(tag) => tag,
             _ => return Err(unknown_tag(tag)),
         };
+        let mut named = 1;
         while let Some(claim) = self.unacked.claim_oldest(last) {
+            if verdict == Verdict::Ack {
+                let habits = &mut cx.env.tally.timings.of(self.unacked.queue_of(claim)).habits;
+                habits.acked_along += u64::from(claim.count() - std::mem::take(&mut named));
+            }
             self.judge(claim, verdict, cx);
         }
         Ok(())
@@ -110,6 +115,7 @@ impl Channel {
                 self.acked += u64::from(count);
                 env.tally.counters.acked += u64::from(count);
                 env.tally.acked.add(delivered_at, count);
+                env.tally.timings.add(source.queue, Stage::Ack, env.now - delivered_at, count);
             }
             Verdict::Discard => env.tally.counters.rejected += u64::from(count),
             Verdict::Requeue => env.tally.counters.requeued += u64::from(count),

@@ -3,6 +3,7 @@
 
 mod connections;
 mod definitions;
+mod latency;
 mod lifecycle;
 mod limits;
 mod permissions;
@@ -32,6 +33,8 @@ pub enum Command {
     Status(status::Command),
     #[command(flatten)]
     Queues(queues::Command),
+    #[command(flatten)]
+    Latency(latency::Command),
     #[command(flatten)]
     Routing(routing::Command),
     #[command(flatten)]
@@ -64,6 +67,7 @@ impl Command {
         match self {
             Self::Status(command) => command.run(ctl),
             Self::Queues(command) => command.run(ctl),
+            Self::Latency(command) => command.run(ctl),
             Self::Routing(command) => command.run(ctl),
             Self::Connections(command) => command.run(ctl),
             Self::Users(command) => command.run(ctl),

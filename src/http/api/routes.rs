@@ -119,6 +119,15 @@ routes! {
     POST   "/queues/{vhost}/{name}/get"      Member messages::get;
     GET    "/queues/{vhost}/{name}/messages" Member messages::browse;
 
+    GET    "/latency"                            Viewer     latency::list;
+    GET    "/latency/{vhost}"                    Viewer     latency::list;
+    GET    "/latency/{vhost}/{name}"             Viewer     latency::list;
+    GET    "/latency/{vhost}/{name}/log/{stage}" Viewer     latency::interval_log;
+    GET    "/advice"                             Viewer     latency::advice;
+    GET    "/advice/{vhost}"                     Viewer     latency::advice;
+    GET    "/advice/{vhost}/{name}"              Viewer     latency::advice;
+    GET    "/shards"                             Monitoring latency::of_shards;
+
     GET    "/bindings"                                               Viewer bindings::list;
     GET    "/bindings/{vhost}"                                       Viewer bindings::list;
     GET    "/bindings/{vhost}/e/{source}/{kind}/{destination}"       Viewer bindings::between;

@@ -1,5 +1,6 @@
 //! The pages that Prometheus scrapes: Leveret's own series, and RabbitMQ's for its dashboards.
 
+mod latency;
 mod node;
 mod page;
 mod queues;
@@ -20,6 +21,7 @@ use prometheus_client::{
 };
 
 use crate::{admin::Admin, metrics::Shards, queue::QueueReport};
+use latency::LatencySeries;
 use node::NodeSeries;
 use page::Page;
 use queues::{Detail, QueueSeries};
@@ -42,7 +44,11 @@ async fn scrape(State(admin): State<Arc<Admin>>, detail: Detail) -> impl IntoRes
     let mut registry = Registry::default();
     let node = NodeSeries::new(&admin, &metrics, &reports, &detail);
     if node.is_whole() {
-        registry.sub_registry_with_prefix("leveret").register_collector(Box::new(Shards(metrics)));
+        let latency = admin.latency().await;
+        let latency = admin.read(|topology| LatencySeries::new(topology, &latency, &detail));
+        let own = registry.sub_registry_with_prefix("leveret");
+        own.register_collector(Box::new(Shards(metrics)));
+        own.register_collector(Box::new(latency));
     }
     let queues = admin.read(|topology| QueueSeries::new(topology, reports, detail));
     registry.register_collector(Box::new(RabbitMq(node, queues)));

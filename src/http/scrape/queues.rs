@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::page::Page;
-use crate::{queue::QueueReport, topology::Topology, wire::Text};
+use crate::{queue::QueueReport, routing::QueueId, topology::Topology, wire::Text};
 
 /// The group by which the detailed page is asked for it, its name, its help text and its value.
 type Series = (&'static str, &'static str, &'static str, fn(&QueueReport) -> u64);
@@ -73,31 +73,17 @@ pub(super) struct QueueSeries {
 impl QueueSeries {
     pub fn new(topology: &Topology, mut reports: Vec<QueueReport>, detail: Detail) -> Self {
         let mut names = Vec::new();
-        reports.retain(|report| {
-            let queue =
-                topology.queue(report.id).map(|it| &it.definition).filter(|it| !it.is_hidden);
-            let Some((queue, vhost)) =
-                queue.and_then(|it| Some((it, topology.vhost_name(it.vhost)?)))
-            else {
-                return false;
-            };
-            match &detail {
-                Detail::Aggregated => return true,
-                Detail::Chosen { vhosts, .. }
-                    if !vhosts.is_empty() && !vhosts.iter().any(|it| *it.as_bytes() == **vhost) =>
-                {
-                    return false;
-                }
-                // Two names that are not UTF-8 must not become one series.
-                _ => names.push([
-                    Text(vhost).to_string(),
-                    match str::from_utf8(&queue.name) {
-                        Ok(name) => name.into(),
-                        Err(_) => queue.name.escape_ascii().to_string(),
-                    },
-                ]),
+        reports.retain(|report| match &detail {
+            Detail::Aggregated => {
+                topology.queue(report.id).is_some_and(|it| !it.definition.is_hidden)
             }
-            true
+            _ => {
+                let is_wanted = |[vhost, _]: &[String; 2]| match &detail {
+                    Detail::Chosen { vhosts, .. } => vhosts.is_empty() || vhosts.contains(vhost),
+                    _ => true,
+                };
+                labels(topology, report.id).filter(is_wanted).map(|it| names.push(it)).is_some()
+            }
         });
         Self { detail, reports, names }
     }
@@ -125,4 +111,13 @@ impl QueueSeries {
         }
         Ok(())
     }
+}
+
+/// The vhost and the name of a queue that clients have declared.
+pub(super) fn labels(topology: &Topology, queue: QueueId) -> Option<[String; 2]> {
+    let queue = topology.queue(queue).map(|it| &it.definition).filter(|it| !it.is_hidden)?;
+    // Two names that are not UTF-8 must not become one series.
+    let name = str::from_utf8(&queue.name)
+        .map_or_else(|_| queue.name.escape_ascii().to_string(), String::from);
+    Some([Text(topology.vhost_name(queue.vhost)?).to_string(), name])
 }

@@ -2,7 +2,7 @@
 
 use super::Contents;
 use crate::{
-    queue::{Host, Marks, NEVER, Nanos, Reason, Run, marks},
+    queue::{Host, Marks, NEVER, Nanos, Reason, Run, lanes::FIRST_SIDE_LANE, marks},
     wire::Message,
 };
 
@@ -48,11 +48,20 @@ impl Contents {
             Some(run) => {
                 let first =
                     run.marks.contains(Marks::EXPIRING).then(|| Message::first(&run.frames));
-                self.first_expires_at = Some(self.expires_at(run, first.as_ref()));
+                (self.first_expires_at, self.first_published_at) =
+                    (Some(self.expires_at(run, first.as_ref())), run.published_at);
             }
             None => drop(self.first_expires_at.take_if(|due| *due <= now)),
         }
         self.first_expires_at
+    }
+
+    /// Of the oldest ready message, as far as that can be told without the disk.
+    pub fn oldest_published_at(&self) -> Option<Nanos> {
+        let ready = self.lanes.iter().filter(|&(lane, _)| lane < FIRST_SIDE_LANE);
+        let fronts = ready.filter_map(|(_, lane)| Some(lane.front()?.published_at));
+        let paged = (self.len > 0 && self.front().is_none()).then_some(self.first_published_at);
+        fronts.chain(paged).min().filter(|&time| time != NEVER)
     }
 
     #[inline]

@@ -9,8 +9,8 @@ mod weighing;
 use std::{mem::take, sync::Arc};
 
 use super::{
-    Backlog, Cause, Errand, Host, Kind, Label, Lane, Marks, Nanos, Paging, Reason, Run, Settings,
-    Taken,
+    Backlog, Cause, Errand, Host, Kind, Label, Lane, Marks, NEVER, Nanos, Paging, Reason, Run,
+    Settings, Taken,
     lanes::{FIRST_SIDE_LANE, Lanes, lane_of},
 };
 use crate::{routing::QueueId, wire::Message};
@@ -41,6 +41,8 @@ pub(super) struct Contents {
     pub are_fresh: bool,
     /// When the first message expires. It stays known while that is paged out.
     first_expires_at: Option<Nanos>,
+    /// Of the first message when that was last in memory.
+    first_published_at: Nanos,
     /// When to try the dead letters again that had no route.
     retry_at: Nanos,
     /// How many of those the forwarder has at present.
@@ -66,6 +68,7 @@ impl Contents {
             high_streak: 0,
             are_fresh: false,
             first_expires_at: None,
+            first_published_at: NEVER,
             retry_at: 0,
             retried: 0,
             is_held: false,

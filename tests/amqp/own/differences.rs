@@ -8,6 +8,7 @@ use crate::support::*;
 
 broker_tests!(own:
     server_properties_name_leveret,
+    overlong_dead_letter_names_are_refused,
     other_protocols_are_offered_amqp_0_9_1,
     frame_max_of_4096_is_accepted,
     exclusive_name_is_free_at_close_ok,
@@ -154,4 +155,16 @@ fn republished_history_is_counted_on(broker: &Broker) {
         assert_eq!(letter.deaths(), [format!("{queue} expired {count}")]);
         properties = letter.properties();
     }
+}
+
+fn overlong_dead_letter_names_are_refused(broker: &Broker) {
+    let long = "x".repeat(256);
+    let refusal = |name| format!("channel 406 50.10 PRECONDITION_FAILED - invalid arg '{name}'...");
+    broker.assert_refuses(&[
+        (&Classic.declare("q", &[dead_letter_exchange(&long)]), &refusal("x-dead-letter-exchange")),
+        (
+            &Classic.declare("q", &dead_letters_to(&long, &[])),
+            &refusal("x-dead-letter-routing-key"),
+        ),
+    ]);
 }

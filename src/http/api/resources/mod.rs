@@ -10,6 +10,7 @@ pub mod features;
 pub mod global_parameters;
 pub mod health;
 mod holders;
+pub mod latency;
 pub mod limits;
 pub mod messages;
 pub mod nodes;

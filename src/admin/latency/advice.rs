@@ -1,0 +1,246 @@
+//! Names what holds a queue back, from what was seen of it. `docs/tuning.md` has the reasoning.
+
+use super::{Sample, Window, millis};
+use crate::{
+    connection::Stage,
+    queue::{QueueReport, Stall},
+};
+
+/// A cause has to account for this share of the time.
+const MOSTLY: f64 = 0.5;
+/// A shard or a consumer that is this busy has nothing more to give.
+const SATURATED: f64 = 0.9;
+/// Work that is a smaller part of a round trip than this is lost in its jitter.
+const LEAST_WORK: f64 = 1.0 / 64.0;
+/// Consumers without a prefetch are behind once they each hold this many, and gain more.
+const HOARD: u64 = 100;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bottleneck {
+    Prefetch,
+    SlowConsumers,
+    NoConsumers,
+    ConsumerSocket,
+    Disk,
+    SerialConfirms,
+    Shard,
+    None,
+}
+
+impl Bottleneck {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Prefetch => "prefetch",
+            Self::SlowConsumers => "slow_consumers",
+            Self::NoConsumers => "no_consumers",
+            Self::ConsumerSocket => "consumer_socket",
+            Self::Disk => "disk",
+            Self::SerialConfirms => "serial_confirms",
+            Self::Shard => "shard",
+            Self::None => "none",
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Advice {
+    pub bottleneck: Bottleneck,
+    pub evidence: String,
+    pub remedy: String,
+    /// For each consumer, where it can be told.
+    pub prefetch: Option<u16>,
+}
+
+/// One queue over one window.
+struct Case<'a> {
+    queue: &'a QueueReport,
+    sample: &'a Sample,
+    window: &'a Window,
+}
+
+/// The first cause that fits. A saturated shard comes first, since it slows and so mimics the
+/// rest, and what limits publishers comes last, since it matters only while consumers keep up.
+pub fn advise(queue: &QueueReport, window: &Window) -> Advice {
+    let idle = Sample::default();
+    let case = Case { queue, sample: window.queues.get(&queue.id).unwrap_or(&idle), window };
+    let causes = [
+        Case::no_consumers,
+        Case::shard,
+        Case::out_of_prefetch,
+        Case::socket,
+        Case::hoarding,
+        Case::paging,
+        Case::serial_confirms,
+        Case::syncs,
+    ];
+    causes.iter().find_map(|cause| cause(&case)).unwrap_or_else(|| {
+        let waited = millis(case.sample.times(Stage::Wait).quantile(0.99) as f64);
+        let evidence = format!("consumers keep up: 99% of the messages waited {waited} ms or less");
+        Advice::new(Bottleneck::None, evidence, "nothing")
+    })
+}
+
+impl Advice {
+    fn new(bottleneck: Bottleneck, evidence: String, remedy: &str) -> Self {
+        Self { bottleneck, evidence, remedy: remedy.into(), prefetch: None }
+    }
+}
+
+impl Case<'_> {
+    fn no_consumers(&self) -> Option<Advice> {
+        let QueueReport { ready, consumers, .. } = *self.queue;
+        let evidence = match self.count(Stage::Wait) {
+            _ if ready == 0 || consumers > 0 => return None,
+            0 => format!("{ready} messages wait, and nobody consumes"),
+            got => {
+                format!("{ready} messages wait; {got} were delivered, but no consumer is there now")
+            }
+        };
+        Some(Advice::new(
+            Bottleneck::NoConsumers,
+            evidence,
+            "start a consumer, or set a limit or a TTL",
+        ))
+    }
+
+    fn shard(&self) -> Option<Advice> {
+        let shard = self.queue.id.shard;
+        let [busy, _] = self.window.busy_shares(shard.into());
+        (busy >= SATURATED && self.window.includes(self.queue.idle_for)).then(|| {
+            let evidence = format!("its shard, {shard}, was busy {} of the time", percent(busy));
+            let remedy = "have clients write and ack in batches, or spread the load over more queues and shards";
+            Advice::new(Bottleneck::Shard, evidence, remedy)
+        })
+    }
+
+    /// A consumer takes `work` for each batch that it acknowledges, and then gets the next after
+    /// a round trip. While it is not saturated, the two add up to the time until an ack.
+    fn out_of_prefetch(&self) -> Option<Advice> {
+        let (share, acks) = (self.stalled(Stall::Prefetch)?, self.sample.times(Stage::Ack));
+        let (prefetch, held) = (f64::from(self.sample.stalls.prefetch.max(1)), acks.mean());
+        let waited = format!(
+            "messages waited {} of the time with every consumer at its prefetch of {prefetch}",
+            percent(share)
+        );
+        if acks.count() == 0 {
+            let remedy =
+                "see that the consumers acknowledge, and in batches no larger than the prefetch";
+            return Some(Advice::new(
+                Bottleneck::SlowConsumers,
+                format!("{waited}, and none was acknowledged"),
+                remedy,
+            ));
+        }
+        let frames = acks.count().saturating_sub(self.sample.habits.acked_along).max(1);
+        let batch = (acks.count() as f64 / frames as f64).round();
+        let trip = (self.sample.stalls.round_trip as f64).min(held);
+        let work = (held - trip).max(trip * LEAST_WORK).max(1.0);
+        let busy = (prefetch / batch).floor().max(1.0) * work / held.max(1.0);
+        // Twice what just covers a round trip, since no handler takes the same time every time.
+        let enough = |work: f64| (batch * (1.0 + 2.0 * trip / work).ceil().max(2.0)) as u16;
+        let evidence = format!(
+            "{waited}; an ack took {} ms, and a round trip {} ms",
+            millis(held),
+            millis(trip)
+        );
+        Some(if busy < SATURATED {
+            let prefetch = enough(work);
+            let evidence =
+                format!("{evidence}, so a consumer worked about {} of the time", percent(busy));
+            let remedy = format!("raise each consumer's prefetch to {prefetch}");
+            Advice {
+                prefetch: Some(prefetch),
+                ..Advice::new(Bottleneck::Prefetch, evidence, &remedy)
+            }
+        } else {
+            let (each, prefetch) = (held / prefetch, enough(held / prefetch * batch));
+            let evidence = format!(
+                "{evidence}, so a consumer never idled and took {} ms a message",
+                millis(each)
+            );
+            let remedy = format!(
+                "add consumers or make them faster; a prefetch of {prefetch} is enough for one that handles a message at a time"
+            );
+            Advice {
+                prefetch: Some(prefetch),
+                ..Advice::new(Bottleneck::SlowConsumers, evidence, &remedy)
+            }
+        })
+    }
+
+    fn socket(&self) -> Option<Advice> {
+        let share = percent(self.stalled(Stall::Socket)?);
+        let evidence =
+            format!("messages waited {share} of the time for a consumer's socket to drain");
+        let remedy = "the consumer does not read fast enough, or its network is full: add consumers on other connections";
+        Some(Advice::new(Bottleneck::ConsumerSocket, evidence, remedy))
+    }
+
+    fn hoarding(&self) -> Option<Advice> {
+        let (delivered, acked) = (self.count(Stage::Wait), self.count(Stage::Ack));
+        let unacked = self.queue.counters.unacked();
+        let is_behind = unacked >= HOARD * u64::from(self.queue.consumers.max(1))
+            && (acked as f64) < SATURATED * delivered.max(unacked) as f64
+            && delivered.max(1) > acked;
+        is_behind.then(|| {
+            let evidence = format!("consumers hold {unacked} messages; they got {delivered} and acknowledged {acked}");
+            let remedy = "add consumers or make them faster, and give them a prefetch so that they share the backlog";
+            Advice::new(Bottleneck::SlowConsumers, evidence, remedy)
+        })
+    }
+
+    fn paging(&self) -> Option<Advice> {
+        let share = percent(self.stalled(Stall::Disk)?);
+        let evidence = format!("consumers waited {share} of the time for the disk");
+        Some(Advice::new(
+            Bottleneck::Disk,
+            evidence,
+            "keep the backlog short, or use a faster disk",
+        ))
+    }
+
+    fn serial_confirms(&self) -> Option<Advice> {
+        let (habits, confirms) = (self.sample.habits, self.sample.times(Stage::Confirm));
+        let is_lockstep = self.window.share(habits.lockstep_time.into()) >= MOSTLY
+            && habits.lockstep_publishes as f64 >= SATURATED * confirms.count() as f64;
+        is_lockstep.then(|| {
+            let evidence = format!(
+                "{} of {} messages were published only once the last was confirmed, which took {} ms",
+                habits.lockstep_publishes.min(confirms.count()),
+                confirms.count(),
+                millis(confirms.mean())
+            );
+            let remedy = "keep a few hundred publishes in flight, and take their confirms as they come";
+            Advice::new(Bottleneck::SerialConfirms, evidence, remedy)
+        })
+    }
+
+    fn syncs(&self) -> Option<Advice> {
+        let ([_, syncing], confirms) = (
+            self.window.busy_shares(self.queue.id.shard.into()),
+            self.sample.times(Stage::Confirm),
+        );
+        (self.queue.id.durable && syncing >= MOSTLY && confirms.count() > 0).then(|| {
+            let evidence = format!(
+                "its log was syncing {} of the time, and a confirm took {} ms",
+                percent(syncing),
+                millis(confirms.mean())
+            );
+            let remedy =
+                "keep more publishes in flight so that each sync covers more, or use a faster disk";
+            Advice::new(Bottleneck::Disk, evidence, remedy)
+        })
+    }
+
+    fn stalled(&self, stall: Stall) -> Option<f64> {
+        Some(self.window.stall_share(self.sample, stall)).filter(|&share| share >= MOSTLY)
+    }
+
+    fn count(&self, stage: Stage) -> u64 {
+        self.sample.times(stage).count()
+    }
+}
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}

@@ -1,0 +1,195 @@
+//! The last minute of each queue's and shard's timings. The shards hand over what they have
+//! gathered every few seconds, and whenever someone asks.
+
+mod advice;
+mod interval_log;
+
+use std::{
+    collections::VecDeque,
+    sync::MutexGuard,
+    time::{Duration, Instant, SystemTime},
+};
+
+use super::Admin;
+use crate::{
+    connection::{Habits, QueueTimings, Stage, TIMING_UNIT},
+    metrics::{DISTRIBUTIONS, Metrics, Spread},
+    queue::{Nanos, Stall, Stalls},
+    routing::{HashMap, QueueId},
+};
+pub use advice::{Advice, Bottleneck, advise};
+
+pub const INTERVAL: Duration = Duration::from_secs(5);
+pub const KEPT: Duration = Duration::from_secs(60);
+
+/// What was seen of one queue over some time.
+#[derive(Clone, Debug, Default)]
+pub struct Sample {
+    /// By [`Stage`], in nanoseconds.
+    times: [Spread; 3],
+    habits: Habits,
+    stalls: Stalls,
+}
+
+impl Sample {
+    pub fn times(&self, stage: Stage) -> &Spread {
+        &self.times[stage as usize]
+    }
+
+    fn of(timings: QueueTimings) -> Self {
+        let times = timings.times.map(|times| match times.finish() {
+            (Some(histogram), sum) => Spread::of(&histogram, TIMING_UNIT, sum),
+            (None, _) => Spread::default(),
+        });
+        Self { times, habits: timings.habits, stalls: Stalls::default() }
+    }
+
+    /// The consumers' terms are those of the `later` one.
+    fn add(&mut self, later: &Self) {
+        self.times.iter_mut().zip(&later.times).for_each(|(own, other)| own.add(other));
+        self.habits.add(&later.habits);
+        if later.stalls.times != [0; 3] {
+            let times = std::array::from_fn(|at| self.stalls.times[at] + later.stalls.times[at]);
+            self.stalls = Stalls { times, ..later.stalls };
+        }
+    }
+}
+
+/// A shard's spreads, in the order of [`DISTRIBUTIONS`].
+pub type ShardSample = [Spread; DISTRIBUTIONS.len()];
+
+struct Interval {
+    started: Instant,
+    queues: HashMap<QueueId, Sample>,
+    /// From the broker's start to that of the interval.
+    shards: Vec<ShardSample>,
+}
+
+pub struct Latency {
+    /// The last is still open.
+    intervals: VecDeque<Interval>,
+    shards: Vec<ShardSample>,
+    /// A moment by both clocks, so that a log's times never shift.
+    epoch: (Instant, SystemTime),
+    /// Of all queues since the start.
+    pub total: Sample,
+    /// Of each queue since it was last idle for all the time that is kept.
+    pub totals: HashMap<QueueId, Sample>,
+}
+
+/// The recent past.
+pub struct Window {
+    pub duration: Duration,
+    pub queues: HashMap<QueueId, Sample>,
+    pub shards: Vec<ShardSample>,
+}
+
+impl Window {
+    /// What share of the window a time is.
+    pub fn share(&self, time: u128) -> f64 {
+        (time as f64 / self.duration.as_nanos().max(1) as f64).min(1.0)
+    }
+
+    pub fn includes(&self, time_ago: Nanos) -> bool {
+        Duration::from_nanos(time_ago) < self.duration
+    }
+
+    pub fn stall_share(&self, sample: &Sample, stall: Stall) -> f64 {
+        self.share(sample.stalls.times[stall as usize].into())
+    }
+
+    /// The shares of the time that a shard was in a turn, and that its log was syncing.
+    pub fn busy_shares(&self, shard: usize) -> [f64; 2] {
+        ["turn_seconds", "sync_seconds"].map(|wanted| {
+            let at = DISTRIBUTIONS.iter().position(|(name, ..)| *name == wanted);
+            self.share(self.shards[shard][at.expect("it is listed")].sum)
+        })
+    }
+}
+
+impl Latency {
+    pub(super) fn new(shard_count: usize) -> Self {
+        let (started, shards) = (Instant::now(), vec![ShardSample::default(); shard_count]);
+        let first = Interval { started, queues: HashMap::default(), shards: shards.clone() };
+        let (total, totals) = Default::default();
+        Self {
+            intervals: [first].into(),
+            shards,
+            epoch: (started, SystemTime::now()),
+            total,
+            totals,
+        }
+    }
+
+    /// Of whole intervals, so it reaches up to one further back than `duration`. With `only`, it
+    /// has just that queue.
+    pub fn window(&self, duration: Duration, only: Option<QueueId>) -> Window {
+        let older = self.intervals.iter().rposition(|it| it.started.elapsed() >= duration);
+        let (from, mut queues) = (older.unwrap_or(0), HashMap::<_, Sample>::default());
+        for (&queue, sample) in self.intervals.range(from..).flat_map(|it| &it.queues) {
+            if only.is_none_or(|only| only == queue) {
+                queues.entry(queue).or_default().add(sample);
+            }
+        }
+        let since = |(now, then): (&ShardSample, &ShardSample)| {
+            std::array::from_fn(|at| now[at].since(&then[at]))
+        };
+        let shards = self.shards.iter().zip(&self.intervals[from].shards).map(since).collect();
+        Window { duration: self.intervals[from].started.elapsed(), queues, shards }
+    }
+
+    fn add(&mut self, queue: QueueId, sample: &Sample) {
+        let open = self.intervals.back_mut().expect("one is always open");
+        open.queues.entry(queue).or_default().add(sample);
+        self.totals.entry(queue).or_default().add(sample);
+        self.total.add(&Sample { stalls: Stalls::default(), ..sample.clone() });
+    }
+
+    fn start_interval(&mut self) {
+        let (started, shards) = (Instant::now(), self.shards.clone());
+        self.intervals.push_back(Interval { started, queues: HashMap::default(), shards });
+        while self.intervals.get(1).is_some_and(|second| second.started.elapsed() >= KEPT) {
+            self.intervals.pop_front();
+        }
+        self.totals
+            .retain(|queue, _| self.intervals.iter().rev().any(|it| it.queues.contains_key(queue)));
+        self.totals.shrink_to(2 * self.totals.len());
+    }
+}
+
+impl Admin {
+    /// With all that has happened up to now.
+    pub async fn latency(&self) -> MutexGuard<'_, Latency> {
+        // What a shard has handed over must not be lost with a caller that goes away.
+        let collect = self.collected.0.clone();
+        self.on_every_shard(move |shard| drop(collect.send(shard.take_timings()))).await;
+        let mut latency = self.latency.lock().expect("a panic ends the process");
+        for (shard, metrics, timings, stalls) in self.collected.1.try_iter() {
+            latency.shards[usize::from(shard)] = spreads(&metrics);
+            for timings in timings {
+                latency.add(timings.queue, &Sample::of(timings));
+            }
+            for (queue, stalls) in stalls {
+                latency.add(queue, &Sample { stalls, ..Sample::default() });
+            }
+        }
+        latency
+    }
+
+    /// Runs for as long as the broker does.
+    pub async fn keep_latency(&self) {
+        loop {
+            tokio::time::sleep(INTERVAL).await;
+            self.latency().await.start_interval();
+        }
+    }
+}
+
+fn spreads(metrics: &Metrics) -> ShardSample {
+    DISTRIBUTIONS.map(|(_, _, of)| of(metrics).spread())
+}
+
+/// From nanoseconds, to the microsecond.
+pub fn millis(time: f64) -> f64 {
+    (time / 1e3).round() / 1e3
+}
