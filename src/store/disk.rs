@@ -53,6 +53,12 @@ impl Folder {
         Ok(folder)
     }
 
+    /// Whether a process has the folder. Finding out holds the lock for an instant.
+    pub fn is_locked(path: &Path) -> bool {
+        fs::File::open(path)
+            .is_ok_and(|it| matches!(it.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     /// Closes the folder to others, unless it also holds files that are not the broker's.
     pub fn make_private(&self) -> io::Result<()> {
         let is_shared = self.list()?.iter().any(|it| !names::is_ours(it) && it != "lost+found");

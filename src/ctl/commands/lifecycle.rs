@@ -6,13 +6,14 @@ use std::{
 };
 
 use clap::Subcommand;
-use leveret::config::parse_size;
+use leveret::{config::parse_size, store::Folder};
 use serde_json::{Value, json};
 
 use super::Ctl;
 use crate::{
     console::Answer,
     failure::{Exit, Result},
+    target::Endpoint,
 };
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(300);
@@ -81,7 +82,8 @@ impl Command {
                 post("shutdown")?;
                 if !no_wait {
                     console.banner(format!("Waiting for PID {pid} to terminate"));
-                    await_state(ctl, api.target.timeout(), "stop", |running| running.is_none())?;
+                    let is_gone = |running: Option<bool>| running.is_none() && !holds_folder(ctl);
+                    await_state(ctl, api.target.timeout(), "stop", is_gone)?;
                     console.banner(format!(
                         "RabbitMQ node {name} running at PID {pid} successfully shut down"
                     ));
@@ -98,6 +100,11 @@ impl Command {
         }
         Ok(Answer::Done)
     }
+}
+
+/// The socket goes before the process does, and until then no other broker can start there.
+fn holds_folder(ctl: &Ctl) -> bool {
+    matches!(&ctl.api.endpoint, Endpoint::Local(socket) if Folder::is_locked(&socket.folder))
 }
 
 /// `reached` is told whether the app runs, or `None` if the broker is not there.
