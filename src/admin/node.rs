@@ -9,7 +9,10 @@ use std::{
 
 use crossbeam_channel::Sender;
 use mio::Waker;
-use tokio::sync::oneshot;
+use tokio::sync::{self, oneshot};
+
+use super::Admin;
+use crate::shard::Pace;
 
 #[derive(Clone, Debug)]
 pub struct Listener {
@@ -63,6 +66,24 @@ pub struct Node {
     pub listeners: Vec<Listener>,
     pub resources: Arc<Mutex<Resources>>,
     pub controls: Controls,
+    /// Locked until the shards have a change, so that all get changes in the same order.
+    pub pace: sync::Mutex<Pace>,
+}
+
+impl Admin {
+    /// Returns once every shard goes by the new settings. A failed `change` changes nothing.
+    pub async fn change_pace<E>(
+        &self,
+        change: impl FnOnce(&mut Pace) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut current = self.node.pace.lock().await;
+        let mut pace = *current;
+        change(&mut pace)?;
+        *current = pace;
+        tracing::info!(?pace, "batching changed by an operator");
+        self.on_every_shard(move |shard| shard.set_pace(pace)).await;
+        Ok(())
+    }
 }
 
 impl Node {

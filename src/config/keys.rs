@@ -5,7 +5,7 @@ use http::{HeaderName, header};
 use tracing::level_filters::LevelFilter;
 
 use super::{
-    Config,
+    Config, batching,
     foreign::{self, Effect},
     listeners::{self, AMQP, HTTP, METRICS},
     syntax, tls_keys,
@@ -14,14 +14,11 @@ use super::{
 use crate::{
     connection::{
         MAX_SHARDS, Mechanisms, Pattern,
-        limits::{FRAME_MAX, FRAME_MIN, MAX_MESSAGE_BYTES_CAP, READ_BUFFER_BYTES},
+        limits::{FRAME_MAX, FRAME_MIN, MAX_MESSAGE_BYTES_CAP},
     },
     queue::{Kind, Nanos},
-    shard::TlsStream,
     tls::{AltName, LoginName},
 };
-
-const MAX_BUSY_POLL_MICROS: Nanos = 60_000_000;
 
 /// The configuration so far. Beside it is what depends on several keys, in whatever order.
 #[derive(Default)]
@@ -265,13 +262,7 @@ impl Draft {
         match *name {
             "shards" => config.shards = Some(value.number(1..=MAX_SHARDS)?),
             "cpus" => config.cpus = Some(value.cpus()?),
-            "read_batch_size" => {
-                let sizes = TlsStream::LEAST_READ_BYTES..=READ_BUFFER_BYTES;
-                config.pace.read_bytes = value.size_within(sizes)?;
-            }
-            "busy_poll_us" => {
-                config.pace.busy_poll = value.number(0..=MAX_BUSY_POLL_MICROS)? * 1000
-            }
+            _ if let Some(key) = batching::named(name) => (key.set)(&mut config.pace, value)?,
             _ => return Ok(None),
         }
         HONOURED

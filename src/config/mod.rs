@@ -1,6 +1,7 @@
 //! The configuration: files in the syntax of `rabbitmq.conf`, and RabbitMQ's environment
 //! variables. `docs/configuration.md` lists the keys.
 
+pub mod batching;
 mod foreign;
 mod keys;
 mod listeners;

@@ -34,6 +34,8 @@ pub struct Metrics {
     pub turn: Distribution,
     pub read_batch: Distribution,
     pub write_batch: Distribution,
+    /// From sending a batch to another shard until that takes it, by the one that takes it.
+    pub handoff: Distribution,
     pub handoff_batch: Distribution,
     pub sync: Distribution,
     pub sync_batch: Distribution,

@@ -34,12 +34,13 @@ const GAUGES: [Number; 2] = [
 ];
 
 /// A name says whether it is of times or of batch sizes.
-pub const DISTRIBUTIONS: [Histogram; 8] = [
+pub const DISTRIBUTIONS: [Histogram; 9] = [
     ("publish_to_deliver_seconds", "From reading a message to writing it.", |it| {
         &it.publish_to_deliver
     }),
     ("deliver_to_ack_seconds", "From a delivery to reading its ack.", |it| &it.deliver_to_ack),
     ("turn_seconds", "One turn of the loop, without its wait.", |it| &it.turn),
+    ("handoff_seconds", "From another shard sending a batch to taking it.", |it| &it.handoff),
     ("sync_seconds", "Writing and syncing one batch of the log.", |it| &it.sync),
     ("read_batch_messages", "Publishes in one socket read.", |it| &it.read_batch),
     ("write_batch_messages", "Deliveries in one socket write.", |it| &it.write_batch),

@@ -123,6 +123,7 @@ fn serve(config: Config, data_dir: &Path) -> Result<()> {
         listeners,
         resources: alarms.resources.clone(),
         controls,
+        pace: config.pace.into(),
     };
     let admin = Arc::new(Admin::new(replica, shards.clone(), config.tunables, node));
     if let Err(error) = definitions.import(&admin) {

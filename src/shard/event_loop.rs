@@ -11,9 +11,9 @@ use core_affinity::CoreId;
 use crossbeam_channel::{Receiver, Sender, unbounded};
 use mio::{Events, Interest, Poll, Token, Waker};
 
-use super::{Doorbell, Handle, LiveShard, Readiness, Shard, handle::Order};
+use super::{Doorbell, Handle, LiveShard, Pace, Readiness, Shard, handle::Order};
 use crate::{
-    connection::{Tunables, limits::READ_BUFFER_BYTES},
+    connection::Tunables,
     queue::{MILLISECOND, Nanos},
     store::Opened,
     topology::Replica,
@@ -25,21 +25,6 @@ const EVENTS_PER_TURN: usize = 1024;
 const RELEASE_AFTER: Nanos = 500 * MILLISECOND;
 /// Before a stop closes the connections, it reads what they have sent, for at most this long.
 const LAST_READS: Nanos = 200 * MILLISECOND;
-
-/// How a shard trades latency against throughput and CPU time.
-#[derive(Clone, Copy, Debug)]
-pub struct Pace {
-    /// The most that it reads from one socket in one turn.
-    pub read_bytes: usize,
-    /// For how long after its last work it looks for more without sleeping.
-    pub busy_poll: Nanos,
-}
-
-impl Default for Pace {
-    fn default() -> Self {
-        Self { read_bytes: READ_BUFFER_BYTES, busy_poll: 0 }
-    }
-}
 
 /// The loops of all shards, before they run.
 pub struct EventLoops {
@@ -74,7 +59,7 @@ impl EventLoops {
         let replica = shards[0].replica();
         for (id, (mut shard, (poll, inbox))) in shards.into_iter().zip(self.polls).enumerate() {
             shard.tune(tunables.clone());
-            shard.read_bytes = pace.read_bytes;
+            shard.set_pace(pace);
             let (core, doorbell) =
                 (cores.iter().cycle().nth(id).copied(), self.doorbells[id].clone());
             let event_loop = EventLoop {
@@ -83,7 +68,6 @@ impl EventLoops {
                 inbox,
                 doorbell,
                 clock,
-                busy_poll: pace.busy_poll,
                 spin_until: None,
                 release_at: None,
                 stop: None,
@@ -125,7 +109,6 @@ struct EventLoop {
     inbox: Receiver<Order>,
     doorbell: Arc<Doorbell>,
     clock: Clock,
-    busy_poll: Nanos,
     spin_until: Option<Nanos>,
     /// `None` if memory has been released since the last work.
     release_at: Option<Nanos>,
@@ -165,7 +148,8 @@ impl EventLoop {
             let now = self.shard.turn(&clock);
             if has_work {
                 self.release_at = Some(now + RELEASE_AFTER);
-                self.spin_until = (self.busy_poll > 0).then_some(now + self.busy_poll);
+                let busy_poll = self.shard.pace.busy_poll;
+                self.spin_until = (busy_poll > 0).then_some(now + busy_poll);
             } else if self.release_at.take_if(|due| *due <= now).is_some() {
                 self.release_memory();
             } else {

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, IoSlice};
 
 use super::{Readiness, Socket, buffers::Buffers, hub::Hub};
 use crate::{
-    connection::{Connection, Env},
+    connection::{Connection, Env, limits::REFILL_BELOW_BYTES},
     queue::Nanos,
 };
 
@@ -20,6 +20,9 @@ pub(super) struct Peer<S> {
     was_paused: bool,
     readiness: Readiness,
     output: OutputState,
+    /// Under a flush delay: since when there has been output, and until when it waits for more.
+    pending_since: Option<Nanos>,
+    pub held_until: Option<Nanos>,
     /// Whether it is on the shard's list of those to read, and of those to write.
     pub is_listed_to_read: bool,
     pub is_listed_to_write: bool,
@@ -45,6 +48,8 @@ impl<S: Socket> Peer<S> {
             was_paused: false,
             readiness: Readiness { readable: true, writable: true, hung_up: false },
             output: OutputState::Open,
+            pending_since: None,
+            held_until: None,
             is_listed_to_read: false,
             is_listed_to_write: false,
             timer: None,
@@ -68,6 +73,28 @@ impl<S: Socket> Peer<S> {
     pub fn can_write(&mut self) -> bool {
         (self.readiness.writable || self.connection.is_abandoned())
             && !self.connection.output().is_empty()
+            && self.held_until.is_none()
+    }
+
+    /// When the shard has to attend to it, whatever its socket does.
+    #[inline]
+    pub fn deadline(&self) -> Option<Nanos> {
+        self.connection.deadline().into_iter().chain(self.held_until).min()
+    }
+
+    /// Decides whether the output waits for more. It does not once there is so much that the
+    /// consumers would get no credit, nor during the handshake or after the close.
+    #[inline]
+    pub fn hold_output(&mut self, delay: Nanos, now: Nanos) {
+        self.held_until = None;
+        if delay > 0
+            && let len @ 1.. = self.connection.output().len()
+        {
+            let due = *self.pending_since.get_or_insert(now) + delay;
+            if now < due && len < REFILL_BELOW_BYTES && self.connection.is_active() {
+                self.held_until = Some(due);
+            }
+        }
     }
 
     /// Such a peer's end cannot be read, and what it holds should not wait for the alarm to clear.
@@ -141,6 +168,7 @@ impl<S: Socket> Peer<S> {
                 },
             }
         }
+        self.pending_since.take_if(|_| self.connection.output().is_empty());
         if self.output == OutputState::Open && self.connection.has_said_all() {
             self.output = OutputState::Closed;
             self.socket.finish();

@@ -9,7 +9,7 @@ use super::{
     Doorbell,
     mail::{self, Batch},
 };
-use crate::routing::ShardId;
+use crate::{queue::Nanos, routing::ShardId};
 
 /// When a ring is full, its sender's batch goes on growing, within the connections' credit.
 const BATCHES_IN_FLIGHT: usize = 32;
@@ -18,8 +18,9 @@ const SPARE_BATCHES: usize = 4;
 /// A shard's end of the rings that it shares with one other.
 pub(super) struct Lane {
     pub shard: ShardId,
-    outbound: Producer<Batch>,
-    inbound: Consumer<Batch>,
+    /// Each batch goes with the time at which it was sent.
+    outbound: Producer<(Batch, Nanos)>,
+    inbound: Consumer<(Batch, Nanos)>,
     emptied_here: Producer<Batch>,
     emptied_there: Consumer<Batch>,
     doorbell: Arc<Doorbell>,
@@ -50,9 +51,9 @@ impl Lane {
     }
 
     /// Hands `batch` over, which needs room, and leaves an empty one in its place.
-    pub fn send(&mut self, batch: &mut Batch) {
+    pub fn send(&mut self, batch: &mut Batch, now: Nanos) {
         let full = std::mem::replace(batch, self.emptied_there.pop().unwrap_or_default());
-        self.outbound.push(full).expect("the ring has room");
+        self.outbound.push((full, now)).expect("the ring has room");
         self.doorbell.ring();
     }
 
@@ -62,7 +63,7 @@ impl Lane {
         self.inbound.slots()
     }
 
-    pub fn receive(&mut self) -> Option<Batch> {
+    pub fn receive(&mut self) -> Option<(Batch, Nanos)> {
         self.inbound.pop().ok()
     }
 

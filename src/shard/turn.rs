@@ -1,12 +1,12 @@
 //! One turn of a shard: read, deliver the mail, hand off, write. Its work is proportional to
 //! what happened, never to the number of connections or queues.
 
-use std::{collections::BTreeSet, mem::take, sync::Arc};
+use std::{collections::BTreeSet, mem::take, sync::Arc, time::Duration};
 
 use slab::Slab;
 
 use super::{
-    Doorbell, Socket,
+    Doorbell, Pace, Socket,
     buffers::Buffers,
     desk::{self, Listeners},
     hub::Hub,
@@ -16,7 +16,7 @@ use super::{
     rings::{self, Lane},
 };
 use crate::{
-    connection::{Connection, Env, Event, Forwarder, Origin, limits::READ_BUFFER_BYTES},
+    connection::{Connection, Env, Event, Forwarder, Origin},
     metrics::Metrics,
     queue::{ChannelId, ConnectionId, Nanos},
     routing::ShardId,
@@ -54,8 +54,7 @@ pub struct Shard<S> {
     to_write: Vec<usize>,
     timers: BTreeSet<(Nanos, usize)>,
     pub(super) buffers: Buffers,
-    /// A socket's budget per turn.
-    pub(super) read_bytes: usize,
+    pub(super) pace: Pace,
     pub(super) metrics: Metrics,
 }
 
@@ -89,9 +88,15 @@ impl<S: Socket> Shard<S> {
             to_write: Vec::new(),
             timers: BTreeSet::new(),
             buffers: Buffers::default(),
-            read_bytes: READ_BUFFER_BYTES,
+            pace: Pace::default(),
             metrics: Metrics::default(),
         }
+    }
+
+    /// Output that is already held keeps its time.
+    pub fn set_pace(&mut self, pace: Pace) {
+        self.pace = pace;
+        self.env.broker.queues.outbox.disk.sync_delay = Duration::from_nanos(pace.sync_delay);
     }
 
     /// Takes on a new connection. Returns the key that names it until it closes, and its socket.
@@ -123,16 +128,11 @@ impl<S: Socket> Shard<S> {
         self.env.now = started;
         self.fire_timers();
         self.read_sockets(clock);
-        self.receive_batches(clock);
-        self.review_connections();
-        self.env.broker.hear_from_store(&mut self.metrics);
-        self.dispatch();
-        self.deliver_local_mail();
-        self.hand_off();
+        self.exchange_mail(clock);
         self.write_sockets(clock);
         // Writing has made room for consumers.
         self.deliver_local_mail();
-        self.hand_off();
+        self.hand_off(clock);
         // Last, since on a shared core the worker that this wakes would hold up the writes.
         self.env.broker.queues.outbox.disk.send();
         let ended = clock();
@@ -178,29 +178,46 @@ impl<S: Socket> Shard<S> {
     }
 
     fn read_sockets(&mut self, clock: &impl Fn() -> Nanos) {
-        let mut keys = take(&mut self.to_read);
+        let (mut keys, mut gathered) = (take(&mut self.to_read), 0);
         for key in keys.drain(..) {
+            if gathered >= self.pace.handoff_messages {
+                gathered = 0;
+                self.exchange_mail(clock);
+            }
             let Some(peer) = self.peers.get_mut(key) else { continue };
             peer.is_listed_to_read = false;
             if peer.can_read() {
                 self.touch(key);
                 let before = self.env.tally.counters.published;
-                self.peers[key].read(self.read_bytes, &mut self.buffers, &mut self.env, clock);
+                self.peers[key].read(self.pace.read_bytes, &mut self.buffers, &mut self.env, clock);
                 if let count @ 1.. = self.env.tally.counters.published - before {
                     self.metrics.read_batch.record(count, 1);
+                    gathered += count;
                 }
             }
         }
         self.to_read = keys;
+    }
+
+    /// Passes on what has been read. An early handoff takes all these steps too, so that mail
+    /// keeps the order that it has in a whole turn.
+    fn exchange_mail(&mut self, clock: &impl Fn() -> Nanos) {
         self.env.flush();
+        self.receive_batches(clock);
+        self.review_connections();
+        self.env.broker.hear_from_store(&mut self.metrics);
+        self.dispatch();
+        self.deliver_local_mail();
+        self.hand_off(clock);
     }
 
     fn receive_batches(&mut self, clock: &impl Fn() -> Nanos) {
         for index in 0..self.lanes.len() {
             for _ in 0..self.lanes[index].waiting() {
-                let mut batch = self.lanes[index].receive().expect("it was waiting");
+                let (mut batch, sent_at) = self.lanes[index].receive().expect("it was waiting");
                 // Its messages must not seem to come from the future.
                 self.env.now = clock();
+                self.metrics.handoff.record(self.env.now.saturating_sub(sent_at), 1);
                 self.env.broker.catch_up();
                 self.deliver(&mut batch);
                 self.lanes[index].recycle(batch);
@@ -267,7 +284,7 @@ impl<S: Socket> Shard<S> {
         }
     }
 
-    fn hand_off(&mut self) {
+    fn hand_off(&mut self, clock: &impl Fn() -> Nanos) {
         for lane in &mut self.lanes {
             let batch = self.env.broker.queues.outbox.batch(lane.shard);
             if !batch.is_empty() && lane.has_room() {
@@ -275,7 +292,7 @@ impl<S: Socket> Shard<S> {
                     self.metrics.crossed += count;
                     self.metrics.handoff_batch.record(count, 1);
                 }
-                lane.send(batch);
+                lane.send(batch, clock());
             }
         }
     }
@@ -303,18 +320,21 @@ impl<S: Socket> Shard<S> {
     fn write_socket(&mut self, key: usize) {
         let peer = &mut self.peers[key];
         peer.is_listed_to_write = false;
+        peer.hold_output(self.pace.flush_delay, self.env.now);
         peer.write();
         if peer.is_broken_while_blocked() {
             peer.connection.disconnect(&mut self.env);
         }
-        if let count @ 1.. = take(&mut peer.unwritten_deliveries) {
+        if peer.held_until.is_none()
+            && let count @ 1.. = take(&mut peer.unwritten_deliveries)
+        {
             self.metrics.write_batch.record(count, 1);
         }
         peer.connection.refill(&mut self.env);
         if let Some(buffer) = peer.connection.output().return_buffer() {
             self.buffers.put_output(buffer);
         }
-        let deadline = peer.connection.deadline();
+        let deadline = peer.deadline();
         if deadline != peer.timer {
             if let Some(due) = std::mem::replace(&mut peer.timer, deadline) {
                 self.timers.remove(&(due, key));

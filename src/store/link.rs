@@ -1,6 +1,6 @@
 //! A shard's side of the store: sends work in batches, and hears what has been done.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use crossbeam_channel::{Receiver, Sender};
 
@@ -28,6 +28,7 @@ impl Mark {
 pub(super) struct Batch {
     pub work: Vec<(QueueId, Paging)>,
     pub mark: Mark,
+    pub sync_delay: Duration,
     pub is_last: bool,
 }
 
@@ -79,6 +80,8 @@ struct Feed {
 pub struct Link {
     /// To the log of the transient queues, and to that of the durable ones.
     feeds: [Feed; 2],
+    /// For how long the log waits for more before a sync.
+    pub sync_delay: Duration,
     has_unsynced_releases: bool,
     amendments: Sender<Amendment>,
     reports: Receiver<Report>,
@@ -96,7 +99,13 @@ impl Link {
             mark: Mark::default(),
             sent: Mark::default(),
         };
-        Self { feeds: logs.map(feed), has_unsynced_releases: false, amendments, reports }
+        Self {
+            feeds: logs.map(feed),
+            sync_delay: Duration::ZERO,
+            has_unsynced_releases: false,
+            amendments,
+            reports,
+        }
     }
 
     #[inline]
@@ -139,12 +148,15 @@ impl Link {
 
     #[inline]
     pub fn send(&mut self) {
-        self.feeds.iter_mut().filter(|feed| feed.has_news()).for_each(|feed| feed.send(false));
+        self.feeds
+            .iter_mut()
+            .filter(|feed| feed.has_news())
+            .for_each(|feed| feed.send(self.sync_delay, false));
     }
 
     /// Has the workers finish.
     pub fn close(&mut self) {
-        self.feeds.iter_mut().for_each(|feed| feed.send(true));
+        self.feeds.iter_mut().for_each(|feed| feed.send(Duration::ZERO, true));
         let _ = self.amendments.send(Amendment::Last);
     }
 
@@ -160,11 +172,12 @@ impl Feed {
         !self.work.is_empty() || self.sent != self.mark
     }
 
-    fn send(&mut self, is_last: bool) {
+    fn send(&mut self, sync_delay: Duration, is_last: bool) {
         self.sent = self.mark;
         let _ = self.batches.send(Batch {
             work: std::mem::take(&mut self.work),
             mark: self.mark,
+            sync_delay,
             is_last,
         });
     }

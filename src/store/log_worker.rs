@@ -57,6 +57,25 @@ impl LogWorker {
         }
     }
 
+    /// Takes the batches of one round: those that have arrived and, from the first that calls
+    /// for a sync, those that arrive within its delay.
+    fn gather(&mut self) -> Result<()> {
+        let end = self.log.active.writer.len() + ROUND_BYTES.min(self.log.settings.file_bytes);
+        let mut sync_at = None;
+        while !self.is_closing && self.log.active.writer.len() < end {
+            let next = match sync_at {
+                Some(due) => self.batches.recv_deadline(due).ok(),
+                None => self.batches.try_recv().ok(),
+            };
+            let Some(batch) = next else { break };
+            if !batch.sync_delay.is_zero() && batch.mark.logged > self.reported.logged {
+                sync_at.get_or_insert_with(|| Instant::now() + batch.sync_delay);
+            }
+            self.take(batch)?;
+        }
+        Ok(())
+    }
+
     fn take(&mut self, batch: Batch) -> Result<()> {
         (self.received, self.is_closing) = (batch.mark, batch.is_last);
         for (queue, paging) in batch.work {
@@ -152,13 +171,7 @@ impl Worker for LogWorker {
         for (queue, positions, bytes) in std::mem::take(&mut self.postponed) {
             self.load(queue, positions, bytes)?;
         }
-        let end = self.log.active.writer.len() + ROUND_BYTES.min(self.log.settings.file_bytes);
-        while !self.is_closing
-            && self.log.active.writer.len() < end
-            && let Ok(batch) = self.batches.try_recv()
-        {
-            self.take(batch)?;
-        }
+        self.gather()?;
         // Acks alone wait one round, so that they do not delay the publish that follows them.
         let has_only_acks = self.received == self.reported && self.log.has_only_settled();
         self.is_lingering = has_only_acks && !self.is_lingering && !self.is_closing;

@@ -3,6 +3,7 @@
 #[allow(dead_code, reason = "tests/http uses the rest")]
 #[path = "../http/api.rs"]
 mod api;
+mod batching;
 mod certificates;
 mod definitions;
 mod files;

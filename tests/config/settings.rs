@@ -11,7 +11,7 @@ use crate::api::*;
 use crate::fixture::*;
 
 /// A field from the status of each shard's thread.
-fn shard_status(broker: &Broker, field: &str) -> Vec<String> {
+pub fn shard_status(broker: &Broker, field: &str) -> Vec<String> {
     let threads = fs::read_dir(broker.proc_path("task")).unwrap();
     let all = threads.filter_map(|it| fs::read_to_string(it.ok()?.path().join("status")).ok());
     (all.filter(|status| status.starts_with("Name:\tshard-")))
@@ -154,18 +154,6 @@ fn busy_polling_keeps_a_shard_awake_for_its_time() {
     }
     assert!(sleeps() - before < 5);
     eventually("it sleeps again", || shard_status(&broker, "State:")[0].starts_with('S'));
-}
-
-#[test]
-fn batch_size_bounds_a_read() {
-    let site = Site::with("leveret.read_batch_size = 32KiB");
-    let broker = site.start();
-    let mut raw = broker.raw();
-    for _ in 0..256 {
-        raw.send(publish("", "nowhere", [0; 8192]));
-    }
-    raw.round_trip();
-    assert!(Scrape::of(&broker).total("read_batch_messages_count") >= 64.0);
 }
 
 #[test]

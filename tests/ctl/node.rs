@@ -80,6 +80,32 @@ fn memory_limit_raises_and_clears_the_alarm() {
 }
 
 #[test]
+fn batching_is_listed_and_set() {
+    let broker = Broker::start(2);
+    broker.replay(
+        "
+        $ -q set_batching leveret.read_batch_size 64KiB sync_delay_us 500
+        $ -q set_batching busy_poll_us 5 flush_delay_us -1
+        exit 65: flush_delay_us: expected a number from 0 to 100000
+        $ -q set_batching shards 2
+        exit 65: shards: expected one of the keys read_batch_size,
+        $ -q set_batching busy_poll_us 5 flush_delay_us
+        exit 64: flush_delay_us has no value
+        ",
+    );
+    assert_eq!(
+        broker.rows(&["list_batching"]),
+        [
+            "leveret.busy_poll_us\t0",
+            "leveret.flush_delay_us\t0",
+            "leveret.handoff_batch_messages\tinfinity",
+            "leveret.read_batch_size\t65536",
+            "leveret.sync_delay_us\t500",
+        ]
+    );
+}
+
+#[test]
 fn app_stops_and_starts() {
     let broker = Broker::start(2);
     broker.store("jobs", &["kept"]);
@@ -119,6 +145,7 @@ fn scripts_can_await_the_start_and_the_end() {
 
     broker.store("jobs", &["kept"]);
     broker.ctl(&["shutdown"]);
+    std::fs::File::open(&folder.path).unwrap().try_lock().expect("the folder is free");
     for probe in PROBES {
         Outcome::of(&mut ctl(probe), "").assert_fails(69, "no answer from a broker");
     }

@@ -62,7 +62,7 @@ const RULES: [(Rule, &str); 6] = [
     (
         Rule(MONITORS, MONITORS),
         "GET /nodes; GET /shards; GET /nodes/{node}; GET /nodes/{node}/memory
-        GET /federation-links; GET /shovels",
+        GET /node/batching; GET /federation-links; GET /shovels",
     ),
     (
         Rule(ADMIN, ADMIN),
@@ -78,6 +78,7 @@ const RULES: [(Rule, &str); 6] = [
         DELETE /topic-permissions/{vhost}/{user}/{exchange}
         PUT,DELETE /operator-policies/{vhost}/{name}; PUT,DELETE /global-parameters/{name}
         PUT,DELETE /parameters/{component}/{vhost}/{name}; PUT /feature-flags/{name}/enable
+        PUT /node/batching
         PUT /node/memory-limit; POST /node/stop-app; POST /node/start-app; POST /node/shutdown",
     ),
 ];

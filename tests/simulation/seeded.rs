@@ -2,7 +2,7 @@
 
 use std::{env, ops::Range, panic};
 
-use leveret::store::Settings;
+use leveret::{shard::Pace, store::Settings};
 use rand::{prelude::*, rngs::Xoshiro256PlusPlus};
 
 use crate::in_process::{
@@ -99,7 +99,11 @@ impl Simulation {
 
     pub fn with_settings(disk: MemoryDisk, settings: Settings, dice: &mut Dice) -> Self {
         let schedule = Seeded::new(Dice::from_rng(dice));
-        World::open(pick(dice, &[1, 2, 2, 3, 4]), schedule, disk, settings)
+        let mut world = World::open(pick(dice, &[1, 2, 2, 3, 4]), schedule, disk, settings);
+        let handoff_messages = pick(dice, &[1, 8, Pace::WHOLE_TURN, Pace::WHOLE_TURN]);
+        let pace = Pace { handoff_messages, ..Pace::default() };
+        world.shards.iter_mut().for_each(|shard| shard.set_pace(pace));
+        world
     }
 
     pub fn any_shard(&self, dice: &mut Dice) -> usize {

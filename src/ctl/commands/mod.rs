@@ -1,6 +1,7 @@
 //! The commands, a file for each subject. Their banners and exit codes are `rabbitmqctl`'s, with
 //! all their irregularities, because scripts match on them.
 
+mod batching;
 mod connections;
 mod definitions;
 mod latency;
@@ -54,6 +55,8 @@ pub enum Command {
     #[command(flatten)]
     Lifecycle(lifecycle::Command),
     #[command(flatten)]
+    Batching(batching::Command),
+    #[command(flatten)]
     Probes(probes::Command),
     #[command(flatten)]
     Plugins(plugins::Command),
@@ -77,6 +80,7 @@ impl Command {
             Self::Limits(command) => command.run(ctl),
             Self::Definitions(command) => command.run(ctl),
             Self::Lifecycle(command) => command.run(ctl),
+            Self::Batching(command) => command.run(ctl),
             Self::Probes(command) => command.run(ctl),
             Self::Plugins(command) => command.run(ctl),
         }

@@ -64,6 +64,8 @@ routes! {
     GET    "/nodes"               Monitoring    nodes::list;
     GET    "/nodes/{node}"        Monitoring    nodes::show;
     GET    "/nodes/{node}/memory" Monitoring    nodes::memory;
+    GET    "/node/batching"       Monitoring    nodes::show_batching;
+    PUT    "/node/batching"       Administrator nodes::set_batching;
     PUT    "/node/memory-limit"   Administrator nodes::set_memory_limit;
     POST   "/node/stop-app"       Administrator nodes::stop_app;
     POST   "/node/start-app"      Administrator nodes::start_app;

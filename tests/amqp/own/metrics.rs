@@ -9,10 +9,11 @@ broker_tests!(own: every_shard_has_every_series, traffic_is_counted);
 const COUNTERS: [&str; 7] =
     ["published", "delivered", "acked", "confirmed", "returned", "requeued", "crossed"];
 
-const HISTOGRAMS: [&str; 6] = [
+const HISTOGRAMS: [&str; 7] = [
     "publish_to_deliver_seconds",
     "deliver_to_ack_seconds",
     "turn_seconds",
+    "handoff_seconds",
     "read_batch_messages",
     "write_batch_messages",
     "handoff_batch_messages",

@@ -1,7 +1,13 @@
 //! The node: its facts, and the controls that leveretctl uses.
 
+use serde_json::{Map, Value};
+
 use super::{overview, prelude::*};
-use crate::admin::{Control, MemoryLimit, Node};
+use crate::{
+    admin::{Control, MemoryLimit, Node},
+    config::batching,
+    shard::Pace,
+};
 
 pub async fn list(call: Call) -> Result<Document> {
     let rows = vec![&call.admin.node];
@@ -20,6 +26,24 @@ pub async fn show(call: Call) -> Result<Document> {
 
 pub async fn memory(call: Call) -> Result<Document> {
     call.show(named(&call), write_memory)
+}
+
+pub async fn show_batching(call: Call) -> Document {
+    let pace = *call.admin.node.pace.lock().await;
+    json::value(Map::from_iter(batching::list(&pace)))
+}
+
+pub async fn set_batching(call: Call) -> Result<StatusCode> {
+    let changes: Map<String, Value> = call.form()?;
+    let change = |pace: &mut Pace| {
+        changes.iter().try_for_each(|(key, value)| match value {
+            Value::String(text) => batching::set(pace, key, text),
+            other => batching::set(pace, key, &other.to_string()),
+        })
+    };
+    let changed = call.admin.change_pace(change).await;
+    changed.map_err(|error| Error::bad_request(format_args!("{error:#}")))?;
+    Ok(StatusCode::NO_CONTENT)
 }
 
 pub async fn set_memory_limit(call: Call) -> Result<StatusCode> {
