@@ -84,7 +84,7 @@ fn publisher_that_waits_for_each_confirm() {
 #[test]
 fn log_that_is_always_syncing() {
     let broker = Broker::start(1);
-    broker.ctl(&["set_batching", "SYNC_DELAY"]);
+    broker.ctl(&["set_batching", "sync_delay_us", "100000"]);
     let mut publisher = broker.confirming();
     let (queue, mut last) = (broker.queue_with(&mut publisher, Quorum, &[max_length(0)]), 0);
     advice_while(&broker, &queue, "disk", || {

@@ -3,7 +3,7 @@
 use super::{Sample, Window, millis};
 use crate::{
     connection::Stage,
-    queue::{QueueReport, Stall},
+    queue::{Nanos, QueueReport, Stall},
 };
 
 /// A cause has to account for this share of the time.
@@ -56,13 +56,15 @@ struct Case<'a> {
     queue: &'a QueueReport,
     sample: &'a Sample,
     window: &'a Window,
+    sync_delay: Nanos,
 }
 
 /// The first cause that fits. A saturated shard comes first, since it slows and so mimics the
 /// rest, and what limits publishers comes last, since it matters only while consumers keep up.
-pub fn advise(queue: &QueueReport, window: &Window) -> Advice {
+pub fn advise(queue: &QueueReport, window: &Window, sync_delay: Nanos) -> Advice {
     let idle = Sample::default();
-    let case = Case { queue, sample: window.queues.get(&queue.id).unwrap_or(&idle), window };
+    let case =
+        Case { queue, sample: window.queues.get(&queue.id).unwrap_or(&idle), window, sync_delay };
     let causes = [
         Case::no_consumers,
         Case::shard,
@@ -105,7 +107,7 @@ impl Case<'_> {
 
     fn shard(&self) -> Option<Advice> {
         let shard = self.queue.id.shard;
-        let [busy, _] = self.window.busy_shares(shard.into());
+        let busy = self.window.busy_share(shard.into());
         (busy >= SATURATED && self.window.includes(self.queue.idle_for)).then(|| {
             let evidence = format!("its shard, {shard}, was busy {} of the time", percent(busy));
             let remedy = "have clients write and ack in batches, or spread the load over more queues and shards";
@@ -216,19 +218,20 @@ impl Case<'_> {
     }
 
     fn syncs(&self) -> Option<Advice> {
-        let ([_, syncing], confirms) = (
-            self.window.busy_shares(self.queue.id.shard.into()),
-            self.sample.times(Stage::Confirm),
-        );
+        let (confirms, syncs) =
+            (self.sample.times(Stage::Confirm), self.window.syncs(self.queue.id.shard.into()));
+        let syncing = self.window.share(syncs.sum + u128::from(syncs.count() * self.sync_delay));
         (self.queue.id.durable && syncing >= MOSTLY && confirms.count() > 0).then(|| {
             let evidence = format!(
-                "its log was syncing {} of the time, and a confirm took {} ms",
+                "its log spent {} of the time on syncs of {} ms, and a confirm took {} ms",
                 percent(syncing),
+                millis(syncs.mean() + self.sync_delay as f64),
                 millis(confirms.mean())
             );
+            let or = if self.sync_delay > 0 { "lower sync_delay_us" } else { "use a faster disk" };
             let remedy =
-                "keep more publishes in flight so that each sync covers more, or use a faster disk";
-            Advice::new(Bottleneck::Disk, evidence, remedy)
+                format!("keep more publishes in flight so that each sync covers more, or {or}");
+            Advice::new(Bottleneck::Disk, evidence, &remedy)
         })
     }
 

@@ -98,12 +98,17 @@ impl Window {
         self.share(sample.stalls.times[stall as usize].into())
     }
 
-    /// The shares of the time that a shard was in a turn, and that its log was syncing.
-    pub fn busy_shares(&self, shard: usize) -> [f64; 2] {
-        ["turn_seconds", "sync_seconds"].map(|wanted| {
-            let at = DISTRIBUTIONS.iter().position(|(name, ..)| *name == wanted);
-            self.share(self.shards[shard][at.expect("it is listed")].sum)
-        })
+    pub fn busy_share(&self, shard: usize) -> f64 {
+        self.share(self.of_shard(shard, "turn_seconds").sum)
+    }
+
+    pub fn syncs(&self, shard: usize) -> &Spread {
+        self.of_shard(shard, "sync_seconds")
+    }
+
+    fn of_shard(&self, shard: usize, name: &str) -> &Spread {
+        let at = DISTRIBUTIONS.iter().position(|(listed, ..)| *listed == name);
+        &self.shards[shard][at.expect("it is listed")]
     }
 }
 

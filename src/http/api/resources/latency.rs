@@ -41,8 +41,9 @@ pub async fn list(call: Call) -> Result<Document> {
 }
 
 pub async fn advice(call: Call) -> Result<Document> {
+    let sync_delay = call.admin.node.pace.lock().await.sync_delay;
     reply(&call, |out, row, window| {
-        let advice = advise(row.report, window);
+        let advice = advise(row.report, window, sync_delay);
         out.put("bottleneck", advice.bottleneck.name())
             .put("evidence", advice.evidence)
             .put("remedy", advice.remedy)
@@ -64,7 +65,8 @@ pub async fn of_shards(call: Call) -> Result<Document> {
         &call.query.columns(),
         window.shards.iter().enumerate(),
         |out, (shard, spreads)| {
-            let [busy, syncing] = window.busy_shares(shard).map(rounded);
+            let [busy, syncing] =
+                [window.busy_share(shard), window.share(window.syncs(shard).sum)].map(rounded);
             out.put("shard", shard).put("seconds", rounded(window.duration.as_secs_f64()));
             out.put("busy_share", busy).put("sync_share", syncing);
             for ((name, ..), spread) in DISTRIBUTIONS.into_iter().zip(spreads) {
