@@ -45,6 +45,13 @@ impl FromStr for Uri {
             authority.as_str().rsplit_once('@').unwrap_or(("guest:guest", authority.as_str()));
         let (user, password) = login.split_once(':').unwrap_or((login, "guest"));
         let has_port = place.len() > authority.host().len();
+        // Otherwise part of a password could pass for the address, which is shown.
+        let is_whole = text.matches('@').count() == authority.as_str().matches('@').count();
+        ensure!(
+            is_whole,
+            "write a password's / ? and # as %2F %3F and %23, and an @ after the host as %40"
+        );
+        ensure!(!has_port || authority.port().is_some(), expected);
         let decode = |part| percent_decode_str(part).collect::<Vec<u8>>();
         let vhost = decode(uri.path().strip_prefix('/').filter(|it| !it.is_empty()).unwrap_or("/"));
         ensure!(vhost.len() <= u8::MAX.into(), "a vhost's name can have at most 255 bytes");
@@ -81,7 +88,8 @@ impl Client {
         let mut client = Self::connect(uri)?;
         client.socket.write_all(PROTOCOL_HEADER)?;
         client.receive()?;
-        let wishes = ["authentication_failure_close", "consumer_cancel_notify"];
+        let wishes =
+            ["authentication_failure_close", "connection.blocked", "consumer_cancel_notify"];
         let capabilities: TableBuf = wishes.iter().map(|name| (name, Value::Bool(true))).collect();
         let properties = TableBuf::from_iter([
             ("product", "leveret-perf".into()),
@@ -93,7 +101,8 @@ impl Client {
             response: LongStr(&[&[][..], &uri.user, &uri.password].join(&0)),
             locale: b"en_US",
         };
-        let Method::ConnectionTune { channel_max, frame_max, .. } = client.call(0, &start_ok)?
+        let Method::ConnectionTune { channel_max, frame_max, .. } =
+            client.call(0, &start_ok).context("cannot log in")?
         else {
             bail!("the broker did not answer the login with connection.tune");
         };
@@ -115,9 +124,9 @@ impl Client {
         refusal(&answer).map_or(Ok(answer), Err).with_context(|| format!("{method} failed"))
     }
 
-    /// Sends a passive declare on channel 1, and reopens the channel if nothing is found.
-    pub fn finds(&mut self, passive_declare: &Method<'_>) -> Result<bool> {
-        self.is_refused(passive_declare, ReplyCode::NotFound).map(|is_missing| !is_missing)
+    /// Sends a passive declare or a delete on channel 1, and reopens the channel if nothing is found.
+    pub fn finds(&mut self, method: &Method<'_>) -> Result<bool> {
+        self.is_refused(method, ReplyCode::NotFound).map(|is_missing| !is_missing)
     }
 
     /// Sends a method on channel 1, and reopens the channel if it is closed with `code`.
@@ -130,6 +139,20 @@ impl Client {
             }
             answer => refusal(&answer).map_or(Ok(false), Err),
         }
+    }
+
+    /// Does nothing for the default exchange, or one that is not there.
+    pub fn delete_exchange(&mut self, name: &str) -> Result<()> {
+        if name.is_empty() {
+            return Ok(());
+        }
+        let (exchange, if_unused, no_wait) = (name.as_bytes(), false, false);
+        self.finds(&Method::ExchangeDelete { exchange, if_unused, no_wait }).map(drop)
+    }
+
+    pub fn delete_queue(&mut self, name: &str) -> Result<()> {
+        let (queue, if_unused, no_wait) = (name.as_bytes(), false, false);
+        self.finds(&Method::QueueDelete { queue, if_unused, if_empty: false, no_wait }).map(drop)
     }
 
     pub fn close(mut self) -> Result<()> {
@@ -151,10 +174,21 @@ impl Client {
             Frame::parse(&self.frame, FRAME_MAX).context("this is not an AMQP 0-9-1 broker")?;
             self.frame.resize(frame::payload_len(&self.frame) + frame::OVERHEAD, 0);
             self.socket.read_exact(&mut self.frame[frame::HEADER_LEN..]).context(silent)?;
-            if self.frame[0] == FrameKind::Method as u8 {
-                return Ok(Method::decode(&self.frame[frame::HEADER_LEN..self.frame.len() - 1])?);
+            if self.frame[0] != FrameKind::Method as u8 {
+                continue;
+            }
+            // These come unasked, and hold up only a connection that publishes.
+            if !matches!(
+                self.method()?,
+                Method::ConnectionBlocked { .. } | Method::ConnectionUnblocked
+            ) {
+                return self.method();
             }
         }
+    }
+
+    fn method(&self) -> Result<Method<'_>> {
+        Ok(Method::decode(&self.frame[frame::HEADER_LEN..self.frame.len() - 1])?)
     }
 }
 

@@ -2,11 +2,15 @@
 
 mod client;
 mod compare;
+mod gauge;
 mod load;
 mod options;
 mod pipe;
 mod relay;
 mod report;
+mod study;
+mod table;
+mod traffic;
 mod transport;
 mod workload;
 
@@ -30,6 +34,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Sends the same messages through each type of exchange, at several binding counts
+    Exchanges(study::exchanges::Options),
+    /// Varies one or two settings, prints throughput against latency, and marks the knee
+    Sweep(study::sweep::Options),
     /// Runs the standard scenarios against several brokers in turn, and prints their ratios
     Compare(compare::Options),
     /// Times each queue feature on several brokers in turn, with few and with many messages waiting
@@ -46,6 +54,8 @@ fn main() -> ExitCode {
     leveret::server::raise_file_limit();
     let result = match cli.command {
         None => report::run(&cli.options),
+        Some(Command::Exchanges(options)) => study::exchanges::run(&options),
+        Some(Command::Sweep(options)) => study::sweep::run(&options),
         Some(Command::Compare(options)) => compare::run(&options),
         Some(Command::Features(options)) => compare::features::run(&options),
         Some(Command::Relay { port }) => relay::run(port),

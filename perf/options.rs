@@ -2,24 +2,22 @@
 
 use std::{ffi::OsString, time::Duration};
 
-use anyhow::{Context, Result, bail, ensure};
-use clap::{ArgAction, Args, ValueEnum, value_parser};
+use anyhow::{Context, Result, ensure};
+use clap::{ArgAction, Args, ValueEnum};
 use indexmap::IndexSet;
-use leveret::wire::{TableBuf, Value};
+use leveret::wire::TableBuf;
 
 use crate::{
     client::Uri,
-    load::STAMP_LEN,
-    workload::{Address, Consuming, Publishing, Queue, Workload},
+    traffic::Traffic,
+    workload::{Address, Queue, Workload},
 };
 
-/// A stamp has 16 bits to tell its producer by.
-const MAX_PRODUCING_CHANNELS: usize = 1 << 16;
 const MAX_PATTERN_QUEUES: u32 = 1_000_000;
-const MAX_SIZE: u64 = 512 << 20;
 
 /// PerfTest's short flags of several letters, which `clap` would take for several flags.
-const LONG_SHORT_FLAGS: [(&str, &str); 5] = [
+const LONG_SHORT_FLAGS: [(&str, &str); 6] = [
+    ("-qq", "--quorum-queue"),
     ("-qa", "--queue-args"),
     ("-ad", "--auto-delete"),
     ("-qp", "--queue-pattern"),
@@ -30,12 +28,6 @@ const LONG_SHORT_FLAGS: [(&str, &str); 5] = [
 pub fn lengthen_flag(argument: OsString) -> OsString {
     let known = LONG_SHORT_FLAGS.iter().find(|(short, _)| argument == *short);
     known.map_or(argument, |(_, long)| long.into())
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum Flag {
-    Persistent,
-    Mandatory,
 }
 
 #[derive(Args)]
@@ -56,71 +48,8 @@ pub struct Options {
     #[arg(long)]
     pub json: bool,
 
-    /// Producing connections
-    #[arg(short = 'x', long, value_name = "N", default_value_t = 1, help_heading = "Producers")]
-    producers: u16,
-    /// Channels on each; every channel is a producer
-    #[arg(short = 'X', long, value_name = "N", default_value_t = 1, help_heading = "Producers")]
-    producer_channel_count: u16,
-    /// Body size; at least 12, which carry the producer, a sequence number and the time
-    #[arg(short, long, value_name = "BYTES", default_value_t = 12, help_heading = "Producers")]
-    #[arg(value_parser = value_parser!(u64).range(..=MAX_SIZE))]
-    size: u64,
-    /// Messages a second from each producer
-    #[arg(short, long, value_parser = rate, help_heading = "Producers")]
-    rate: Option<f64>,
-    /// Messages from each producer
-    #[arg(short = 'C', long, value_name = "N", help_heading = "Producers")]
-    pmessages: Option<u64>,
-    /// Use confirms, with at most this many outstanding for each producer
-    #[arg(
-        short,
-        long,
-        value_name = "N",
-        allow_negative_numbers = true,
-        help_heading = "Producers"
-    )]
-    confirm: Option<i64>,
-    /// Message flags; `persistent` also makes the queues durable
-    #[arg(short, long, value_delimiter = ',', help_heading = "Producers")]
-    flag: Vec<Flag>,
-    /// Deliveries that may be outstanding, or 0 for any number [default: 2 MiB of messages]
-    #[arg(long, value_name = "N", help_heading = "Producers")]
-    in_flight: Option<u64>,
-
-    /// Consuming connections
-    #[arg(short = 'y', long, value_name = "N", default_value_t = 1, help_heading = "Consumers")]
-    consumers: u16,
-    /// Channels on each; every channel is a consumer
-    #[arg(short = 'Y', long, value_name = "N", default_value_t = 1, help_heading = "Consumers")]
-    consumer_channel_count: u16,
-    /// Consume without acknowledging
-    #[arg(short, long, help_heading = "Consumers")]
-    autoack: bool,
-    /// Acknowledge this many messages at once
-    #[arg(short = 'A', long, value_name = "N", default_value_t = 0, help_heading = "Consumers")]
-    multi_ack_every: u32,
-    /// Prefetch of each consumer
-    #[arg(short, long, value_name = "N", default_value_t = 0, help_heading = "Consumers")]
-    qos: u16,
-    /// Prefetch of each channel
-    #[arg(short = 'Q', long, value_name = "N", default_value_t = 0, help_heading = "Consumers")]
-    global_qos: u16,
-    /// Messages a second for each consumer
-    #[arg(short = 'R', long, value_name = "RATE", value_parser = rate, help_heading = "Consumers")]
-    consumer_rate: Option<f64>,
-    /// Microseconds that a consumer spends on each message
-    #[arg(
-        short = 'L',
-        long,
-        value_name = "MICROS",
-        default_value_t = 0,
-        help_heading = "Consumers"
-    )]
-    consumer_latency: u32,
-    /// Messages for each consumer
-    #[arg(short = 'D', long, value_name = "N", help_heading = "Consumers")]
-    cmessages: Option<u64>,
+    #[command(flatten)]
+    traffic: Traffic,
 
     /// Exchange name [default: its type]
     #[arg(short, long, value_parser = short_string, help_heading = "Topology")]
@@ -147,9 +76,6 @@ pub struct Options {
     /// (-qpt) The pattern's last number
     #[arg(long, value_name = "N", requires = "queue_pattern", help_heading = "Topology")]
     queue_pattern_to: Option<u32>,
-    /// (-qa) Queue arguments, as in `x-max-length=10,x-overflow=drop-head`
-    #[arg(long, value_name = "PAIRS", value_delimiter = ',', help_heading = "Topology")]
-    queue_args: Vec<String>,
     /// (-ad) Whether the queues are auto-delete
     #[arg(long, value_name = "BOOL", default_value_t = true, action = ArgAction::Set)]
     #[arg(help_heading = "Topology")]
@@ -166,18 +92,17 @@ impl Options {
     }
 
     pub fn workload(&self) -> Result<Workload> {
-        let producer_count = usize::from(self.producers) * usize::from(self.producer_channel_count);
-        let consumer_count = usize::from(self.consumers) * usize::from(self.consumer_channel_count);
-        ensure!(producer_count + consumer_count > 0, "there is neither a producer nor a consumer");
+        let (traffic, base) = (&self.traffic, self.traffic.workload()?);
+        let is_named = self.queue_pattern.is_some() || !self.queue.is_empty();
         ensure!(
-            producer_count <= MAX_PRODUCING_CHANNELS,
-            "there can be at most {MAX_PRODUCING_CHANNELS} producing channels"
+            is_named || !traffic.quorum_queue,
+            "a quorum queue outlives the run, so name it with --queue"
         );
         let run = format!("perf-{:08x}", rand::random::<u32>());
         let names = match &self.queue_pattern {
             Some(pattern) => self.pattern_names(pattern)?,
             None if self.queue.is_empty() => {
-                (0..consumer_count).map(|index| format!("{run}-{index}")).collect()
+                (0..traffic.consumer_count()).map(|index| format!("{run}-{index}")).collect()
             }
             None => IndexSet::<_>::from_iter(self.queue.clone()).into_iter().collect(),
         };
@@ -189,31 +114,25 @@ impl Options {
             let (connection, channel) = (usize::from(connection), usize::from(channel));
             match (&self.queue_pattern, self.queue.len()) {
                 (Some(_), _) => vec![connection % queues.len()],
-                (None, 0) => vec![connection * usize::from(self.consumer_channel_count) + channel],
+                (None, 0) => {
+                    vec![connection * usize::from(traffic.consumer_channel_count) + channel]
+                }
                 (None, _) => (0..queues.len()).collect(),
             }
         };
         Ok(Workload {
-            producers: (0..self.producers)
-                .map(|at| vec![vec![address(at)]; self.producer_channel_count.into()])
+            producers: (0..traffic.producers)
+                .map(|at| vec![vec![address(at)]; traffic.producer_channel_count.into()])
                 .collect(),
-            consumers: (0..self.consumers)
-                .map(|at| (0..self.consumer_channel_count).map(|it| queues_of(at, it)).collect())
+            consumers: (0..traffic.consumers)
+                .map(|at| (0..traffic.consumer_channel_count).map(|it| queues_of(at, it)).collect())
                 .collect(),
             exchange,
             exchange_kind: self.kind.clone(),
             predeclared: self.predeclared,
-            auto_delete: self.auto_delete,
-            queue_arguments: self
-                .queue_args
-                .iter()
-                .map(|it| argument(it))
-                .collect::<Result<_>>()?,
+            auto_delete: self.auto_delete && base.auto_delete,
             queues,
-            spacers: 0,
-            in_flight: self.in_flight.map(|count| if count == 0 { u64::MAX } else { count }),
-            publishing: self.publishing(),
-            consuming: self.consuming()?,
+            ..base
         })
     }
 
@@ -258,45 +177,9 @@ impl Options {
             .map(|number| short_string(&format!("{before}{number:0width$}{after}")))
             .collect()
     }
-
-    fn publishing(&self) -> Publishing {
-        Publishing {
-            size: (self.size as usize).max(STAMP_LEN),
-            persistent: self.flag.contains(&Flag::Persistent),
-            mandatory: self.flag.contains(&Flag::Mandatory),
-            rate: self.rate,
-            limit: self.pmessages.filter(|&count| count > 0),
-            max_unconfirmed: self.confirm.filter(|&count| count > 0).map(|count| count as u64),
-        }
-    }
-
-    fn consuming(&self) -> Result<Consuming> {
-        for prefetch in [self.qos, self.global_qos] {
-            if !self.autoack && prefetch > 0 && self.multi_ack_every > prefetch.into() {
-                bail!("--multi-ack-every is above the prefetch, so no ack would ever be sent");
-            }
-        }
-        Ok(Consuming {
-            auto_ack: self.autoack,
-            ack_every: self.multi_ack_every,
-            prefetch: self.qos,
-            channel_prefetch: self.global_qos,
-            rate: self.consumer_rate,
-            handler_time: Duration::from_micros(self.consumer_latency.into()),
-            limit: self.cmessages.filter(|&count| count > 0),
-        })
-    }
 }
 
-fn argument(pair: &str) -> Result<(String, Value<'_>)> {
-    let (name, text) =
-        pair.split_once('=').with_context(|| format!("{pair:?} is not NAME=VALUE"))?;
-    let text = text.trim();
-    let value = text.parse().map(Value::I64).or(text.parse().map(Value::Bool));
-    Ok((short_string(name.trim())?, value.unwrap_or(text.into())))
-}
-
-fn short_string(text: &str) -> Result<String> {
+pub fn short_string(text: &str) -> Result<String> {
     ensure!(text.len() <= u8::MAX.into(), "a name can have at most 255 bytes");
     Ok(text.into())
 }
@@ -308,8 +191,18 @@ pub fn seconds(text: &str) -> Result<Duration> {
     Ok(duration)
 }
 
-fn rate(text: &str) -> Result<f64> {
+pub fn rate(text: &str) -> Result<f64> {
     let rate: f64 = text.parse()?;
     ensure!((1e-6..=1e9).contains(&rate), "it must be between 0.000001 and 1000000000");
     Ok(rate)
+}
+
+/// The variants that are in `picked`, or all if it is empty.
+pub fn chosen<T: ValueEnum + Copy + PartialEq>(picked: &[T]) -> impl Iterator<Item = (String, T)> {
+    let all = T::value_variants().iter().filter(|it| picked.is_empty() || picked.contains(it));
+    all.map(|it| (name_of(it), *it))
+}
+
+pub fn name_of(variant: &impl ValueEnum) -> String {
+    variant.to_possible_value().expect("none is hidden").get_name().into()
 }

@@ -59,7 +59,9 @@ pub fn run(options: &Options) -> Result<()> {
             writeln!(out, "{prefix}time {:.1} s, {}", total.elapsed.as_secs_f64(), line(&sample))?;
         }
     }
-    let verdict = load.finish()?;
+    let blockage = if stalled.is_zero() { Ok(()) } else { load.check_unblocked() };
+    // A blocked connection can be neither drained nor closed.
+    let verdict = if blockage.is_ok() { load.finish()? } else { load.abandon() };
     load.admin.take().map(|admin| admin.close()).transpose()?;
     if options.json {
         let summary = to_json(&total);
@@ -69,6 +71,7 @@ pub fn run(options: &Options) -> Result<()> {
     } else {
         summarise(&total, &verdict, &mut out)?;
     }
+    blockage?;
     verdict.check()?;
     ensure!(stalled < STALL, "the broker sent nothing for {STALL:?}");
     Ok(())

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use leveret::wire::TableBuf;
+use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 
 #[derive(Clone, Default)]
 pub struct Workload {
@@ -48,6 +49,13 @@ impl Address {
     }
 }
 
+/// The same order for every broker, and one that no branch predictor can follow by rule.
+pub fn shuffled(addresses: impl Iterator<Item = Address>, seed: usize) -> Vec<Address> {
+    let mut addresses: Vec<_> = addresses.collect();
+    addresses.shuffle(&mut StdRng::seed_from_u64(seed as u64));
+    addresses
+}
+
 /// Rates and limits are per channel.
 #[derive(Clone, Copy, Default)]
 pub struct Publishing {
@@ -57,6 +65,8 @@ pub struct Publishing {
     pub rate: Option<f64>,
     pub limit: Option<u64>,
     pub max_unconfirmed: Option<u64>,
+    /// Whether each `max_unconfirmed` messages are a transaction, whose commit confirms them.
+    pub transactional: bool,
 }
 
 /// Rates and limits are per channel.
@@ -69,5 +79,7 @@ pub struct Consuming {
     pub channel_prefetch: u16,
     pub rate: Option<f64>,
     pub handler_time: Duration,
+    /// How long each ack is held back, which costs the prefetch what a longer network would.
+    pub round_trip: Duration,
     pub limit: Option<u64>,
 }

@@ -6,13 +6,12 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use leveret::wire::Method;
-use rustix::time::{ClockId, clock_gettime};
 use serde::Serialize;
 
 use super::{contender::Contender, scenarios::Scenario};
 use crate::{
     client::Client,
+    gauge::{median, own_cpu_time},
     load::{Load, Sample, Target},
 };
 
@@ -57,12 +56,6 @@ impl Speed {
     }
 }
 
-pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
-}
-
 #[derive(Clone, Serialize)]
 pub struct Measurement {
     #[serde(flatten)]
@@ -90,9 +83,7 @@ impl Measurement {
         })?;
         load.finish()?.check()?;
         if let Some(mut admin) = load.admin.take() {
-            let exchange = workload.exchange.as_bytes();
-            admin
-                .call(1, &Method::ExchangeDelete { exchange, if_unused: false, no_wait: false })?;
+            admin.delete_exchange(&workload.exchange)?;
             admin.close()?;
         }
         ensure!(sample.received > 0, "nothing was delivered");
@@ -116,10 +107,6 @@ impl Measurement {
             crossings_per_delivery: median(|it| it.crossings_per_delivery),
         }
     }
-}
-
-fn own_cpu_time() -> Duration {
-    clock_gettime(ClockId::ProcessCPUTime).try_into().expect("CPU time is not negative")
 }
 
 #[derive(Serialize)]

@@ -11,11 +11,11 @@ mod table;
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use indexmap::IndexMap;
 use serde_json::json;
 
-use crate::load::Target;
+use crate::{load::Target, options::chosen};
 use contest::{Contest, Rules};
 use measure::{Footprint, Measurement};
 use scenarios::Scenario;
@@ -65,10 +65,4 @@ pub fn run(options: &Options) -> Result<()> {
         return Ok(writeln!(io::stdout(), "{document:#}")?);
     }
     Ok(table::print(&results, &footprints, &mut io::stdout())?)
-}
-
-/// The variants that are in `picked`, or all if it is empty.
-fn chosen<T: ValueEnum + Copy + PartialEq>(picked: &[T]) -> impl Iterator<Item = (String, T)> {
-    let all = T::value_variants().iter().filter(|it| picked.is_empty() || picked.contains(it));
-    all.map(|&it| (it.to_possible_value().expect("none is hidden").get_name().into(), it))
 }

@@ -3,9 +3,8 @@
 
 use clap::ValueEnum;
 use leveret::wire::{TableBuf, Value};
-use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 
-use crate::workload::{Address, Consuming, Publishing, Queue, Workload};
+use crate::workload::{Address, Consuming, Publishing, Queue, Workload, shuffled};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Scenario {
@@ -156,11 +155,4 @@ fn spread(queue_count: usize, connections: usize) -> Vec<Vec<Vec<usize>>> {
     (0..connections)
         .map(|first| vec![(first..queue_count).step_by(connections).collect()])
         .collect()
-}
-
-/// The same order for every broker, and one that no branch predictor can follow by rule.
-fn shuffled(addresses: impl Iterator<Item = Address>, seed: usize) -> Vec<Address> {
-    let mut addresses: Vec<_> = addresses.collect();
-    addresses.shuffle(&mut StdRng::seed_from_u64(seed as u64));
-    addresses
 }

@@ -6,9 +6,10 @@ use super::{
     Footprints, Results,
     measure::{Measurement, Speed},
 };
-
-/// From this share of a core, the load cannot be said to keep ahead of the broker.
-const SATURATED: f64 = 0.95;
+use crate::{
+    gauge::SATURATED,
+    table::{cell, figure, percent, table},
+};
 
 pub const LEGEND: &str = "Lead: how many times better the first broker did than this one.\n\
                           *: the load used all of its core, so compare CPU time.";
@@ -57,7 +58,6 @@ fn row(scenario: &str, broker: &str, it: &Measurement, first: Option<&Measuremen
 /// `cpu_figure` turns nanoseconds for each message into the unit of its column.
 pub fn speed_cells(it: Speed, first: Option<Speed>, cpu_figure: fn(f64) -> f64) -> [String; 6] {
     let times = |value: Option<f64>| value.map_or(String::new(), |value| figure(value) + "×");
-    let percent = |share: f64| format!("{:.0}%", share * 100.0);
     let cpu = it.cpu_nanos_per_delivery;
     [
         figure(it.deliveries_per_second),
@@ -67,46 +67,4 @@ pub fn speed_cells(it: Speed, first: Option<Speed>, cpu_figure: fn(f64) -> f64) 
         it.broker_busy.map_or(String::new(), percent),
         percent(it.load_busy) + if it.load_busy >= SATURATED { "*" } else { "" },
     ]
-}
-
-pub fn cell(value: Option<f64>) -> String {
-    value.map_or(String::new(), figure)
-}
-
-/// About three significant digits.
-fn figure(value: f64) -> String {
-    match value {
-        // From a broker that used less than one tick of CPU time.
-        f64::INFINITY => "∞".into(),
-        1e6.. => figure(value / 1e6) + "M",
-        1e4.. => figure(value / 1e3) + "k",
-        100.0.. => format!("{value:.0}"),
-        10.0.. => format!("{value:.1}"),
-        _ => format!("{value:.2}"),
-    }
-}
-
-/// The first `labels` columns are text, and the rest numbers.
-pub fn table(
-    titles: &[&str],
-    rows: &[Vec<String>],
-    labels: usize,
-    out: &mut impl Write,
-) -> io::Result<()> {
-    let titles: Vec<_> = titles.iter().map(|&title| title.to_owned()).collect();
-    let width = |at: usize| rows.iter().chain([&titles]).map(|row| row[at].chars().count()).max();
-    let widths: Vec<_> = (0..titles.len()).filter_map(width).collect();
-    let rule =
-        |(at, width): (usize, &usize)| "-".repeat(width - 1) + if at < labels { "-" } else { ":" };
-    let rule = widths.iter().enumerate().map(rule).collect();
-    for row in [&titles, &rule].into_iter().chain(rows) {
-        for (at, (cell, &width)) in row.iter().zip(&widths).enumerate() {
-            match at < labels {
-                true => write!(out, "| {cell:<width$} ")?,
-                false => write!(out, "| {cell:>width$} ")?,
-            }
-        }
-        writeln!(out, "|")?;
-    }
-    Ok(())
 }

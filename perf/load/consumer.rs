@@ -74,6 +74,10 @@ pub struct Consumer {
     free_at: Nanos,
     /// Deliveries that wait, each with when it is taken up.
     pub backlog: VecDeque<(Nanos, Delivery)>,
+    /// Acks on their simulated way, each with when it is written and its delivery tag.
+    held_acks: VecDeque<(Nanos, u64)>,
+    /// From taking up a message to writing its ack; 0 without a round trip.
+    ack_delay: Nanos,
 }
 
 impl Consumer {
@@ -94,6 +98,11 @@ impl Consumer {
             gap: by_rate.max(settings.handler_time.as_nanos() as Nanos),
             free_at: 0,
             backlog: VecDeque::new(),
+            held_acks: VecDeque::new(),
+            ack_delay: match settings.round_trip.is_zero() {
+                true => 0,
+                false => (settings.handler_time + settings.round_trip).as_nanos() as Nanos,
+            },
         }
     }
 
@@ -128,38 +137,61 @@ impl Consumer {
         Ok(())
     }
 
-    /// When the handler finishes its current message.
+    /// When it will have something to do, even if nothing more is delivered.
     pub fn next_due(&self) -> Option<Nanos> {
+        self.handler_due().into_iter().chain(self.held_acks.front().map(|ack| ack.0)).min()
+    }
+
+    /// When the handler finishes its current message.
+    fn handler_due(&self) -> Option<Nanos> {
         let (starts_at, _) = self.backlog.front()?;
         Some(starts_at + self.settings.handler_time.as_nanos() as Nanos)
     }
 
     pub fn work(&mut self, now: Nanos, out: &mut Vec<u8>, books: &mut Books) -> Result<()> {
-        while self.next_due().is_some_and(|due| due <= now || self.gap == 0) {
+        while self.handler_due().is_some_and(|due| due <= now || self.gap == 0) {
             let (starts_at, delivery) = self.backlog.pop_front().expect("one is due");
             self.handle(delivery, starts_at, out, books)?;
         }
+        self.release_acks(now, out);
         Ok(())
     }
 
     /// Drops the pace, once the measuring is over and only the count is left to check.
-    pub fn hurry(&mut self) {
-        self.gap = 0;
+    pub fn hurry(&mut self, out: &mut Vec<u8>) {
+        (self.gap, self.ack_delay) = (0, 0);
+        self.release_acks(Nanos::MAX, out);
     }
 
     /// Acknowledges what it has taken up, and takes up no more.
     pub fn retire(&mut self, out: &mut Vec<u8>) {
-        self.acknowledge(out);
+        self.release_acks(Nanos::MAX, out);
+        if std::mem::take(&mut self.unacked) > 0 {
+            self.write_ack(self.last_tag, out);
+        }
         self.settings.limit = Some(self.received);
     }
 
     #[inline]
-    fn acknowledge(&mut self, out: &mut Vec<u8>) {
-        if std::mem::take(&mut self.unacked) > 0 {
-            let tag_at = out.len() + ACK_TAG_AT;
-            out.extend_from_slice(&self.ack);
-            out[tag_at..tag_at + 8].copy_from_slice(&self.last_tag.to_be_bytes());
+    fn acknowledge(&mut self, taken_up_at: Nanos, out: &mut Vec<u8>) {
+        self.unacked = 0;
+        match self.ack_delay {
+            0 => self.write_ack(self.last_tag, out),
+            delay => self.held_acks.push_back((taken_up_at + delay, self.last_tag)),
         }
+    }
+
+    fn release_acks(&mut self, now: Nanos, out: &mut Vec<u8>) {
+        while let Some((_, tag)) = self.held_acks.pop_front_if(|ack| ack.0 <= now) {
+            self.write_ack(tag, out);
+        }
+    }
+
+    #[inline]
+    fn write_ack(&self, tag: u64, out: &mut Vec<u8>) {
+        let tag_at = out.len() + ACK_TAG_AT;
+        out.extend_from_slice(&self.ack);
+        out[tag_at..tag_at + 8].copy_from_slice(&tag.to_be_bytes());
     }
 
     #[inline(always)]
@@ -186,7 +218,7 @@ impl Consumer {
         if !self.settings.auto_ack {
             (self.unacked, self.last_tag) = (self.unacked + 1, delivery.tag);
             if self.unacked >= self.settings.ack_every {
-                self.acknowledge(out);
+                self.acknowledge(now, out);
             }
         }
         if self.has_received_all() {

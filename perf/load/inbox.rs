@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use leveret::{
     connection::limits::FRAME_MAX,
     queue::Nanos,
-    wire::{ContentHeader, Frame, FrameKind, Message, Method, MethodId, Scan},
+    wire::{ContentHeader, Frame, FrameKind, Message, Method, MethodId, Scan, Text},
 };
 
 use super::{
@@ -32,12 +32,22 @@ pub struct Inbox {
     carrier: MethodId,
     pub awaited_subscriptions: usize,
     pub is_closed: bool,
+    /// The broker's reason, while it has blocked this connection.
+    pub blockage: Option<String>,
 }
 
 impl Inbox {
     pub fn new(producers: Vec<Producer>, consumers: Vec<Consumer>, carrier: MethodId) -> Self {
         let partial = vec![None; consumers.len()];
-        Self { producers, consumers, partial, carrier, awaited_subscriptions: 0, is_closed: false }
+        Self {
+            producers,
+            consumers,
+            partial,
+            carrier,
+            awaited_subscriptions: 0,
+            is_closed: false,
+            blockage: None,
+        }
     }
 
     /// Takes whole frames from `input`, and returns how many bytes that was.
@@ -118,6 +128,14 @@ impl Inbox {
                 let is_ack = matches!(method, Method::BasicAck { .. });
                 *(if is_ack { &mut sample.confirmed } else { &mut sample.nacked }) += count;
             }
+            Method::TxCommitOk => {
+                let Producer { confirms, committed, .. } =
+                    of_channel(&mut self.producers, frame.channel)?;
+                sample.confirmed +=
+                    confirms.settle(*committed, true, now, &mut sample.confirm_latency);
+            }
+            Method::ConnectionBlocked { reason } => self.blockage = Some(Text(reason).to_string()),
+            Method::ConnectionUnblocked => self.blockage = None,
             Method::BasicReturn { .. } => sample.returned += 1,
             Method::BasicConsumeOk { .. } => self.awaited_subscriptions -= 1,
             Method::BasicCancel { .. } => bail!("the broker cancelled a consumer"),

@@ -93,6 +93,11 @@ impl Ledger {
         }
     }
 
+    /// The most deliveries that one message leads to.
+    pub fn most_copies(&self) -> u64 {
+        self.groups.iter().map(|group| group.copies).max().unwrap_or(0)
+    }
+
     #[inline]
     pub fn sent(&mut self, group: usize, stamp: Stamp) {
         let group = &mut self.groups[group];

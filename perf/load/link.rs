@@ -29,7 +29,7 @@ impl Link {
             self.pipe.read(|input, out| self.inbox.receive(input, clock.now(), out, books))?;
         }
         let consumers = &mut self.inbox.consumers;
-        if consumers.iter().any(|consumer| !consumer.backlog.is_empty()) {
+        if consumers.iter().any(|consumer| consumer.next_due().is_some()) {
             let now = clock.now();
             consumers.iter_mut().try_for_each(|it| it.work(now, &mut self.pipe.output, books))?;
         }

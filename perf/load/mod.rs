@@ -12,14 +12,14 @@ mod stamp;
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use leveret::queue::{Nanos, SECOND};
 use mio::{Events, Poll, Token};
 
 use crate::{
     client::{self, Client, Uri},
     pipe,
-    workload::Workload,
+    workload::{Publishing, Workload},
 };
 pub use confirms::Confirms;
 use consumer::Consumer;
@@ -115,6 +115,13 @@ impl Load {
         let message_len = self.producers().next().map_or(1, Producer::message_len);
         let by_size = (IN_FLIGHT_BYTES / message_len).max(LEAST_IN_FLIGHT);
         self.books.window = workload.in_flight.unwrap_or(by_size as u64);
+        if let Publishing { transactional: true, max_unconfirmed: Some(size), .. } =
+            workload.publishing
+        {
+            // Nothing is delivered before its commit, so open transactions must not fill the window.
+            let uncommitted = size.saturating_mul(count as u64 * self.books.ledger.most_copies());
+            self.books.window = self.books.window.max(uncommitted.saturating_mul(2));
+        }
         self.books.share = (self.books.window / count.max(LEAST_SHARES) as u64).max(1);
     }
 
@@ -141,20 +148,32 @@ impl Load {
     /// Whether only the broker can move things on: it owes messages, and no more will be sent.
     pub fn is_waiting(&self) -> bool {
         (self.producers_are_done() || !self.books.has_room())
-            && self.consumers().all(|consumer| consumer.backlog.is_empty())
+            && self.consumers().all(|consumer| consumer.next_due().is_none())
+    }
+
+    /// Fails while the broker has blocked a connection.
+    pub fn check_unblocked(&self) -> Result<()> {
+        match self.links.iter().find_map(|link| link.inbox.blockage.as_ref()) {
+            Some(reason) => bail!("the broker blocked publishing: {reason:?}"),
+            None => Ok(()),
+        }
     }
 
     /// Stops the producers, waits for what is on its way, and closes the connections.
     pub fn finish(&mut self) -> Result<Verdict> {
         self.books.window = 0;
         for link in &mut self.links {
+            link.inbox.producers.iter_mut().for_each(|it| it.commit(&mut link.pipe.output));
             for consumer in &mut link.inbox.consumers {
-                consumer.hurry();
+                consumer.hurry(&mut link.pipe.output);
                 consumer.work(0, &mut link.pipe.output, &mut self.books)?;
             }
         }
         let has_left = |load: &Self| load.consumers().any(Consumer::has_received_all);
-        self.wait_for(|load| has_left(load) || load.is_settled())?;
+        if !self.wait_for(|load| has_left(load) || load.is_settled())? {
+            // What a blocked connection has not passed on is not lost.
+            self.check_unblocked()?;
+        }
         let verdict = self.books.ledger.verdict(!has_left(self));
         if self.admin.is_some() {
             for link in &mut self.links {
@@ -165,6 +184,11 @@ impl Load {
             ensure!(is_closed, "the broker did not answer connection.close");
         }
         Ok(verdict)
+    }
+
+    /// What can be said without waiting for what is on its way.
+    pub fn abandon(&self) -> Verdict {
+        self.books.ledger.verdict(false)
     }
 
     fn producers(&self) -> impl Iterator<Item = &Producer> {
@@ -202,6 +226,7 @@ impl Load {
     }
 
     fn run_until(&mut self, deadline: Nanos, is_over: impl Fn(&Self) -> bool) -> Result<()> {
+        let mut spinning_since = None;
         loop {
             for link in &mut self.links {
                 link.receive(&self.clock, &mut self.books)?;
@@ -214,16 +239,21 @@ impl Load {
                 self.next_link = (self.next_link + 1) % self.links.len();
             }
             let now = self.clock.now();
+            if let Some(since) = spinning_since {
+                self.books.sample.spun += Duration::from_nanos(now - since);
+            }
             if now >= deadline || is_over(self) {
                 return Ok(());
             }
             let dues = self.links.iter().filter_map(|link| link.next_due(&self.books));
             let wait = dues.fold(deadline, Nanos::min).saturating_sub(now);
-            if (1..POLL_GRAIN).contains(&wait) {
+            let spins = (1..POLL_GRAIN).contains(&wait);
+            if spins {
                 std::thread::yield_now();
             }
             let timeout = Duration::from_nanos(wait - wait % POLL_GRAIN);
             pipe::wait(&mut self.poll, &mut self.events, timeout)?;
+            spinning_since = (spins && self.events.is_empty()).then_some(now);
             for event in &self.events {
                 self.links[event.token().0].pipe.note(event);
             }

@@ -38,6 +38,7 @@ pub fn encode_message(
 
 pub struct Producer {
     id: u16,
+    channel: u16,
     settings: Publishing,
     frames: Vec<u8>,
     templates: Vec<Template>,
@@ -46,6 +47,8 @@ pub struct Producer {
     sequences: Vec<u32>,
     first_group: usize,
     sent: u64,
+    /// How many it had sent at its last `tx.commit`.
+    pub committed: u64,
     /// When its first message is due, at a fixed rate.
     pub starts_at: Nanos,
     pub confirms: Confirms,
@@ -86,6 +89,7 @@ impl Producer {
         let first_group = groups().min().unwrap_or(0);
         Self {
             id,
+            channel,
             settings,
             frames,
             templates,
@@ -93,6 +97,7 @@ impl Producer {
             sequences: vec![0; groups().max().unwrap_or(0) - first_group + 1],
             first_group,
             sent: 0,
+            committed: 0,
             starts_at: 0,
             confirms: Confirms::default(),
         }
@@ -145,6 +150,17 @@ impl Producer {
         books.sample.sent += self.sent - before;
         if self.sent > before && self.settings.max_unconfirmed.is_some() {
             self.confirms.sent(self.sent, now);
+            if self.allowance() == 0 {
+                self.commit(out);
+            }
+        }
+    }
+
+    /// Ends the open transaction, if there is one.
+    pub fn commit(&mut self, out: &mut Vec<u8>) {
+        if self.settings.transactional && self.committed < self.sent {
+            self.committed = self.sent;
+            Method::TxCommit.encode(self.channel, out);
         }
     }
 

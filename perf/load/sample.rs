@@ -7,6 +7,8 @@ use leveret::{metrics::Distribution, queue::Nanos};
 #[derive(Default)]
 pub struct Sample {
     pub elapsed: Duration,
+    /// The part of it that was spent spinning, with nothing to do.
+    pub spun: Duration,
     pub sent: u64,
     pub confirmed: u64,
     pub nacked: u64,
@@ -24,6 +26,7 @@ impl Sample {
 
     pub fn add(&mut self, other: &Self) {
         self.elapsed += other.elapsed;
+        self.spun += other.spun;
         self.sent += other.sent;
         self.confirmed += other.confirmed;
         self.nacked += other.nacked;

@@ -60,7 +60,9 @@ pub fn connect(workload: &Workload, target: &Target, ledger: &Ledger) -> Result<
     for channels in workload.producers.iter().chain(&spacers) {
         let (mut client, mut producers) = (open(channels.len())?, Vec::new());
         for (number, addresses) in (1..).zip(channels) {
-            if workload.publishing.max_unconfirmed.is_some() {
+            if workload.publishing.transactional {
+                client.call(number, &Method::TxSelect)?;
+            } else if workload.publishing.max_unconfirmed.is_some() {
                 client.call(number, &Method::ConfirmSelect { no_wait: false })?;
             }
             producers.push(Producer::new(id, number, addresses, workload, client.frame_max));

@@ -18,11 +18,13 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use super::{
-    chosen,
     contest::{Contest, Rules},
-    table,
+    table::{LEGEND, speed_cells},
 };
-use crate::options::seconds;
+use crate::{
+    options::{chosen, seconds},
+    table::{cell, table},
+};
 use rows::Feature;
 use trial::{Miss, Outcome, Trial};
 
@@ -95,8 +97,8 @@ fn print(results: &Results, out: &mut impl Write) -> io::Result<()> {
                 match outcome {
                     Outcome::Timed { speed, waiting } => {
                         let first = brokers[0].speed().filter(|_| index > 0);
-                        row.extend(table::speed_cells(*speed, first, |nanos| 1e9 / nanos));
-                        row.push(table::cell(*waiting));
+                        row.extend(speed_cells(*speed, first, |nanos| 1e9 / nanos));
+                        row.push(cell(*waiting));
                     }
                     Outcome::Missed(miss) => {
                         row.push(miss.mark().into());
@@ -108,7 +110,7 @@ fn print(results: &Results, out: &mut impl Write) -> io::Result<()> {
             }
         }
     }
-    table::table(&titles, &rows, 3, out)?;
+    table(&titles, &rows, 3, out)?;
     let waiting = "Waiting: the broker's own count of ready messages, at the end.";
-    write!(out, "\n{}\n{waiting}\n\n{notes}", table::LEGEND)
+    write!(out, "\n{}\n{waiting}\n\n{notes}", LEGEND)
 }

@@ -74,14 +74,11 @@ impl Topology {
 
     /// Has a connection of its own, since the load's may be closed or far behind.
     pub fn delete(&self, uri: &Uri) -> Result<()> {
-        let (mut client, if_unused, no_wait) = (Client::open(uri, 1)?, false, false);
-        if !self.exchange.is_empty() {
-            let exchange = self.exchange.as_bytes();
-            client.call(1, &Method::ExchangeDelete { exchange, if_unused, no_wait })?;
-        }
-        let dead_letters = (self.feature.cycle() == Cycle::Reject).then_some(&self.results);
-        for queue in [&self.queue].into_iter().chain(dead_letters).map(String::as_bytes) {
-            client.call(1, &Method::QueueDelete { queue, if_unused, if_empty: false, no_wait })?;
+        let mut client = Client::open(uri, 1)?;
+        client.delete_exchange(&self.exchange)?;
+        client.delete_queue(&self.queue)?;
+        if self.feature.cycle() == Cycle::Reject {
+            client.delete_queue(&self.results)?;
         }
         client.close()
     }

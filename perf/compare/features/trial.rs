@@ -11,10 +11,8 @@ use serde::Serialize;
 use super::{Options, driver::Driver, rows::Feature, topology::Topology};
 use crate::{
     client::Client,
-    compare::{
-        contender::Contender,
-        measure::{Speed, median},
-    },
+    compare::{contender::Contender, measure::Speed},
+    gauge::median,
     load::Target,
 };
 
