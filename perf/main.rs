@@ -14,7 +14,10 @@ mod traffic;
 mod transport;
 mod workload;
 
-use std::process::ExitCode;
+use std::{
+    env,
+    process::{self, ExitCode},
+};
 
 use clap::{ArgAction, Parser, Subcommand};
 
@@ -49,8 +52,19 @@ enum Command {
     },
 }
 
+/// `clap` quotes an argument that is out of place, which may be a URI with a password.
+fn parse_arguments() -> Cli {
+    Cli::try_parse_from(env::args_os().map(options::lengthen_flag)).unwrap_or_else(|error| {
+        if error.use_stderr() && error.to_string().contains('@') {
+            eprintln!("leveret-perf: an argument with an @ is out of place; see --help");
+            process::exit(error.exit_code());
+        }
+        error.exit()
+    })
+}
+
 fn main() -> ExitCode {
-    let cli = Cli::parse_from(std::env::args_os().map(options::lengthen_flag));
+    let cli = parse_arguments();
     leveret::server::raise_file_limit();
     let result = match cli.command {
         None => report::run(&cli.options),

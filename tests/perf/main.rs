@@ -1,6 +1,7 @@
 //! `leveret-perf` against the real broker. These check what it counts, never how fast it is.
 
 mod proxy;
+mod study;
 #[allow(dead_code, unused_imports, unused_macros, reason = "tests/amqp uses the rest")]
 #[path = "../amqp/support/mod.rs"]
 mod support;
@@ -51,6 +52,9 @@ fn flags_shape_the_load() {
         ("-C 100 -t topic -e events -k a.b -c 1 -f persistent", 100, 100),
         ("-C 100 -e amq.headers -y 2", 100, 200),
         ("-C 100 --exchange= -u plain", 100, 100),
+        ("-C 105 -m 10 -X 2 -y 2 --in-flight 4", 210, 420),
+        ("-C 100 -qq -u replicated -c 10", 100, 100),
+        ("-C 50 -q 10 -A 4 --round-trip 2000", 50, 50),
         ("-C 20 -s 300000 -X 2", 40, 40),
         ("--pmessages 50 --consumer-latency 500 --consumer-rate 1000 --rate 2000", 50, 50),
     ] {
@@ -142,6 +146,7 @@ fn mistakes_are_named() {
         (against(address, "-q 5 -A 6"), "above the prefetch"),
         (against(address, "-qp plain -qpf 1 -qpt 2"), "needs a %d"),
         (against(address, "-qa x-max-length"), "NAME=VALUE"),
+        (against(address, "-qq"), "name it with --queue"),
         (against(address, "-r 0"), "--rate"),
         (against(address, "-s 20000000"), "larger than configured max size"),
     ] {

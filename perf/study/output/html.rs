@@ -8,11 +8,11 @@ use super::{
     bars::bars,
     plot::{Dot, Line, plot},
     scale::{self, Scale},
-    summary::{LEGEND, Summary},
+    summary::{LEGEND, Summary, duration},
 };
 use crate::{
     study::results::{PERCENTILES, Point, Results, Series},
-    table::{cell, figure},
+    table::figure,
 };
 
 pub fn page(results: &Results) -> Markup {
@@ -38,7 +38,7 @@ pub fn page(results: &Results) -> Markup {
                 @if !results.series.is_empty() {
                     @if results.is_sweep {
                         h2 { "The sweep " small { "A ring marks the knee." } }
-                        section { (charts.curves()) }
+                        section.curves { (charts.curves()) }
                     }
                     h2 { "Throughput " small { "Messages a second. Whiskers span the rounds." } }
                     section { @for series in &results.series { (charts.throughput(series)) } }
@@ -101,12 +101,18 @@ impl<'a> Charts<'a> {
         }
     }
 
-    fn number(&self, value: &str) -> usize {
-        self.values.get_index_of(value).expect("every value is listed")
+    fn number(&self, point: &Point) -> usize {
+        self.values.get_index_of(point.values[0].as_str()).expect("every value is listed")
+    }
+
+    /// A number needs its setting's name, and an exchange type does not.
+    fn label(&self, point: &Point) -> String {
+        let value = &point.values[0];
+        if self.results.is_sweep { format!("{} {value}", self.axis) } else { value.clone() }
     }
 
     fn throughput(&self, series: &Series) -> Markup {
-        bars(series, self.axis, &self.rates, |value| self.number(value))
+        bars(series, &self.rates, |it| (self.label(it), self.number(it)))
     }
 
     fn percentiles(&self, series: &Series) -> Markup {
@@ -115,11 +121,11 @@ impl<'a> Charts<'a> {
                 x: at as f64,
                 y,
                 is_knee: false,
-                hint: format!("{name}: {} µs", figure(y)),
+                hint: format!("{name}: {}", duration(y)),
             };
             Line {
-                name: format!("{} {}", self.axis, point.values[0]),
-                number: self.number(&point.values[0]),
+                name: self.label(point),
+                number: self.number(point),
                 dots: point.latency_micros.iter().enumerate().map(dot).collect(),
             }
         };
@@ -129,8 +135,7 @@ impl<'a> Charts<'a> {
     }
 
     fn curves(&self) -> Markup {
-        let by_value =
-            self.lines(|it| Some((self.number(&it.values[0]) as f64, it.messages_per_second)));
+        let by_value = self.lines(|it| Some((self.number(it) as f64, it.messages_per_second)));
         let by_rate = self.lines(|it| Some((it.messages_per_second, it.latency("p99")?)));
         let (values, rate) = (Scale::steps(&self.values), "messages a second");
         html! {
@@ -142,8 +147,8 @@ impl<'a> Charts<'a> {
     /// A line for each series, through the points that `position` has a place for.
     fn lines(&self, position: impl Fn(&Point) -> Option<(f64, f64)>) -> Vec<Line> {
         let dot = |it: &Point| {
-            let (rate, p99) = (figure(it.messages_per_second), cell(it.latency("p99")));
-            let hint = format!("{} {}: {rate}/s, p99 {p99} µs", self.axis, it.values[0]);
+            let (rate, p99) = (figure(it.messages_per_second), duration(it.latency("p99")?));
+            let hint = format!("{}: {rate}/s, p99 {p99}", self.label(it));
             position(it).map(|(x, y)| Dot { x, y, is_knee: it.knee, hint })
         };
         let line = |(number, series): (usize, &Series)| Line {

@@ -19,15 +19,19 @@ impl Scale {
         Self { low: 0.0, high: count * step, is_logarithmic: false, ticks: ticks.collect() }
     }
 
-    /// Over whole powers of ten.
+    /// Between round values, from 1. A wide range has ticks only at powers of ten.
     pub fn logarithmic(values: impl Iterator<Item = f64>, label: fn(f64) -> String) -> Self {
-        let powers = values.map(|value| value.max(1.0).log10());
-        let (low, high) =
-            powers.fold((f64::MAX, 0.0), |(low, high), it| (it.min(low), it.max(high)));
-        let low = low.min(high).floor();
-        let high = high.ceil().max(low + 1.0);
-        let ticks = (low as i32..=high as i32).map(|it| 10f64.powi(it)).map(|it| (it, label(it)));
-        Self { low, high, is_logarithmic: true, ticks: ticks.collect() }
+        let (least, most) =
+            values.fold((f64::MAX, 1.0), |(low, high), it| (it.min(low), it.max(high)));
+        let least = least.clamp(1.0, most);
+        let factors: &[f64] = if most / least > 300.0 { &[1.0] } else { &[1.0, 2.0, 5.0] };
+        let round = |power| factors.iter().map(move |factor| factor * 10f64.powi(power));
+        let mut ticks: Vec<_> = (0..=most.log10() as i32 + 1).flat_map(round).collect();
+        ticks.truncate(ticks.partition_point(|&it| it <= most) + 1);
+        ticks.drain(..ticks.partition_point(|&it| it <= least) - 1);
+        let (low, high) = (ticks[0].log10(), ticks[ticks.len() - 1].log10());
+        let ticks = ticks.into_iter().map(|it| (it, label(it))).collect();
+        Self { low, high, is_logarithmic: true, ticks }
     }
 
     /// Evenly spaced labels. A label's value is its index.

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use crate::{
     study::results::{Point, Results, Series},
-    table::{cell, figure, percent, table},
+    table::{figure, percent, table},
 };
 
 const SHOWN_PERCENTILES: [&str; 3] = ["p50", "p99", "p99.9"];
@@ -24,14 +24,16 @@ impl Summary {
         titles.extend(results.axes.iter().map(|axis| axis[..1].to_uppercase() + &axis[1..]));
         let labels = titles.len();
         titles.extend(["Messages/s", "Spread"].map(String::from));
-        titles.extend(SHOWN_PERCENTILES.map(|name| format!("{name} µs")));
+        titles.extend(SHOWN_PERCENTILES.map(String::from));
         titles.push("Load busy".into());
         titles.extend(results.is_sweep.then(|| "Knee".into()));
         let row = |(series, it): (&Series, &Point)| {
             let mut row = vec![series.broker.clone()];
             row.extend(it.values.iter().cloned());
             row.extend([figure(it.messages_per_second), spread(it)]);
-            row.extend(SHOWN_PERCENTILES.map(|name| cell(it.latency(name))));
+            row.extend(
+                SHOWN_PERCENTILES.map(|name| it.latency(name).map(duration).unwrap_or_default()),
+            );
             row.push(percent(it.load_busy) + limit_mark(it));
             row.extend(results.is_sweep.then(|| if it.knee { "knee" } else { "" }.into()));
             row
@@ -42,6 +44,15 @@ impl Summary {
 
 pub fn limit_mark(point: &Point) -> &'static str {
     if point.generator_limited { "*" } else { "" }
+}
+
+/// Latencies span six powers of ten, so each has its own unit.
+pub fn duration(micros: f64) -> String {
+    match micros {
+        1e6.. => figure(micros / 1e6) + " s",
+        1e3.. => figure(micros / 1e3) + " ms",
+        _ => figure(micros) + " µs",
+    }
 }
 
 fn spread(point: &Point) -> String {
