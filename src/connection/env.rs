@@ -103,7 +103,9 @@ impl<B: Broker> Env<B> {
         let is_one_of_many = input.len() > len || !self.staging.is_empty();
         if queues.is_empty() || (copies_len <= STAGE_BYTES && is_one_of_many && sender.is_none()) {
             let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
-            queues.iter().for_each(|&queue| self.staging.add(queue, &input[..len], label, send));
+            for &queue in queues {
+                self.staging.add(queue, &input[..len], label, send);
+            }
             input.advance(len);
             return copies_len;
         }

@@ -82,7 +82,9 @@ impl Tally {
     pub(super) fn count_publishes(&mut self, key: ExchangeKey, count: u64, queue_count: u64) {
         self.counters.published += count;
         self.counters.routed += count * queue_count;
-        self.counters.unroutable += count * u64::from(queue_count == 0);
+        if queue_count == 0 {
+            self.counters.unroutable += count;
+        }
         let counters = match self.exchanges.get_mut(key.slot as usize) {
             Some((known, counters)) if *known == key => counters,
             _ => self.start_exchange(key),

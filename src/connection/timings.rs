@@ -7,6 +7,10 @@ use crate::{queue::Nanos, routing::QueueId};
 
 /// Histograms count in these.
 pub const TIMING_UNIT: Nanos = 1000;
+/// Many busy queues' histograms do not stay in the cache. So they are filled in bursts, and only
+/// so often that no reading stands for more than one in `RESOLUTION` of the messages.
+const BURST: usize = 4096;
+const RESOLUTION: u64 = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -30,37 +34,42 @@ impl Stage {
     }
 }
 
+/// The count, the sum and the maximum are exact. The histogram has the first messages, and from
+/// then on evenly spaced ones that stand for those between.
 #[derive(Default)]
 pub struct Times {
-    /// The last time and how many had it. Most runs have the same as the one before.
-    pending: (Nanos, u64),
-    histogram: Option<Histogram<u64>>,
+    recorded: u64,
+    unrecorded: u64,
+    max: Nanos,
     sum: u128,
+    histogram: Option<Box<Histogram<u64>>>,
 }
 
 impl Times {
+    /// Gives the histogram, if anything was timed, and the sum.
+    pub fn finish(mut self) -> Option<(Box<Histogram<u64>>, u128)> {
+        if let Some(histogram) = self.histogram.as_mut().filter(|_| self.unrecorded > 0) {
+            let usual = histogram.value_at_quantile(0.5);
+            histogram.record_n(usual, self.unrecorded).expect("it grows as needed");
+        }
+        Some((self.histogram?, self.sum))
+    }
+
     #[inline]
-    fn add(&mut self, time: Nanos, count: u64) {
-        if self.pending.0 != time {
-            self.flush();
+    fn add(&mut self, time: Nanos, count: u32) {
+        self.sum += u128::from(time) * u128::from(count);
+        self.unrecorded += u64::from(count);
+        let stride = self.recorded / RESOLUTION + 1;
+        if self.unrecorded < stride && time <= self.max {
+            return;
         }
-        self.pending = (time, self.pending.1 + count);
-    }
-
-    /// Gives the histogram, if anything was timed, and the exact sum.
-    pub fn finish(mut self) -> (Option<Histogram<u64>>, u128) {
-        self.flush();
-        (self.histogram, self.sum)
-    }
-
-    fn flush(&mut self) {
-        if let (time, count @ 1..) = std::mem::take(&mut self.pending) {
-            // One digit is within 4%, and takes a kilobyte or two where two digits take twenty.
-            let new = || Histogram::new(1).expect("one digit is valid");
-            let histogram = self.histogram.get_or_insert_with(new);
-            histogram.record_n(time / TIMING_UNIT, count).expect("it grows as needed");
-            self.sum += u128::from(time) * u128::from(count);
-        }
+        let count = (self.unrecorded / stride * stride).max(1);
+        (self.recorded, self.unrecorded) = (self.recorded + count, self.unrecorded - count);
+        self.max = self.max.max(time);
+        // One digit is within 4%, and takes a kilobyte or two where two digits take twenty.
+        let new = || Box::new(Histogram::new(1).expect("one digit is valid"));
+        let histogram = self.histogram.get_or_insert_with(new);
+        histogram.record_n(time / TIMING_UNIT, count).expect("it grows as needed");
     }
 }
 
@@ -90,8 +99,16 @@ pub struct QueueTimings {
     pub habits: Habits,
 }
 
+struct Reading {
+    queue: QueueId,
+    stage: Stage,
+    time: Nanos,
+    count: u32,
+}
+
 #[derive(Default)]
 pub struct Timings {
+    unfiled: Vec<Reading>,
     all: Vec<QueueTimings>,
     /// By a queue's slot, where it is in `all`. Stale entries are told by the `queue` there.
     index: Vec<u32>,
@@ -100,7 +117,17 @@ pub struct Timings {
 impl Timings {
     #[inline]
     pub(super) fn add(&mut self, queue: QueueId, stage: Stage, time: Nanos, count: u32) {
-        self.of(queue).times[stage as usize].add(time, count.into());
+        match self.unfiled.last_mut() {
+            Some(last)
+                if (last.time, last.stage, last.queue.serial) == (time, stage, queue.serial) =>
+            {
+                last.count += count;
+            }
+            _ => self.unfiled.push(Reading { queue, stage, time, count }),
+        }
+        if self.unfiled.len() == BURST {
+            self.file();
+        }
     }
 
     #[inline]
@@ -113,7 +140,18 @@ impl Timings {
     }
 
     pub fn take(&mut self) -> Vec<QueueTimings> {
+        self.file();
+        self.unfiled = Vec::new();
         std::mem::take(&mut self.all)
+    }
+
+    #[inline(never)]
+    fn file(&mut self) {
+        let mut unfiled = std::mem::take(&mut self.unfiled);
+        for Reading { queue, stage, time, count } in unfiled.drain(..) {
+            self.of(queue).times[stage as usize].add(time, count);
+        }
+        self.unfiled = unfiled;
     }
 
     #[cold]
@@ -121,7 +159,7 @@ impl Timings {
         let slot = queue.slot as usize;
         self.index.resize(self.index.len().max(slot + 1), 0);
         let timings = QueueTimings { queue, times: Default::default(), habits: Habits::default() };
-        // The queue that had the slot has gone, and with it any use for its timings.
+        // Of two queues that have had one slot, one has gone, and with it any use for its timings.
         let at = self.index[slot] as usize;
         if self.all.get(at).is_some_and(|old| old.queue.slot == queue.slot) {
             self.all[at] = timings;
@@ -129,5 +167,32 @@ impl Timings {
         }
         self.index[slot] = self.all.len() as u32;
         self.all.push_mut(timings)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{prelude::*, rngs::Xoshiro256PlusPlus};
+
+    use super::*;
+
+    #[test]
+    fn sampled_percentiles_follow_the_messages_and_not_the_runs() {
+        let (mut dice, mut times) = (Xoshiro256PlusPlus::seed_from_u64(1), Times::default());
+        let mut exact = Histogram::<u64>::new(3).unwrap();
+        for _ in 0..200_000 {
+            // Longer runs are slower, as they are under load.
+            let count = dice.random_range(1..50u32);
+            let micros = u64::from(count) * dice.random_range(100..200);
+            times.add(micros * TIMING_UNIT, count);
+            exact.record_n(micros, count.into()).unwrap();
+        }
+        let (sampled, _) = times.finish().unwrap();
+        assert_eq!(sampled.len(), exact.len());
+        for quantile in [0.1, 0.5, 0.9, 0.99, 1.0] {
+            let found = sampled.median_equivalent(sampled.value_at_quantile(quantile));
+            let ratio = found as f64 / exact.value_at_quantile(quantile) as f64;
+            assert!((0.9..1.1).contains(&ratio), "{quantile}: {ratio}");
+        }
     }
 }

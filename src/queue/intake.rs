@@ -4,7 +4,7 @@ use super::{Host, Notice, Overflow, Queue, Reason, Run, Sender, Taken};
 
 impl Queue {
     /// Without a `sender`, nobody hears of a refusal.
-    #[inline]
+    #[inline(always)]
     pub(super) fn publish(&mut self, run: Run, sender: Option<Sender>, host: &mut impl Host) {
         self.counters.published += u64::from(run.count);
         let run = Run { persistent: self.id().stores(run.persistent), ..run };

@@ -91,7 +91,7 @@ impl<K: Key> Piles<K> {
     }
 
     /// A pile has the time of its first message.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, key: K, frames: &[u8], label: Label, send: &mut impl FnMut(K, Run)) {
         let at = self.find(key).unwrap_or_else(|| self.start(key));
         let pile = &mut self.piles[at];

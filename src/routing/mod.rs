@@ -144,7 +144,7 @@ impl Router {
     }
 
     /// Reports each matching destination, more than once if several bindings lead to it.
-    #[inline]
+    #[inline(always)]
     pub fn route(
         &self,
         key: &[u8],

@@ -75,7 +75,7 @@ impl Outbox {
         self.batches.iter().all(Vec::is_empty) && self.forwarding.errands.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn request(&mut self, queue: QueueId, request: Request) {
         let batch = self.batch(queue.shard);
         if let Request::Settle { consumer, count, acked } = request

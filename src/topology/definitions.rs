@@ -1,6 +1,6 @@
 //! What a client declares. Definitions never change, so all copies of the topology share them.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use super::queue_arguments;
 use crate::{
@@ -75,9 +75,12 @@ pub struct QueueDefinition {
 impl QueueDefinition {
     /// Of a transient queue that is shared.
     pub(super) fn new(vhost: VhostId, name: Name, arguments: Table<'_>) -> Self {
+        // Shared, so that a shard with many plain queues has theirs in the cache.
+        static PLAIN: LazyLock<Arc<Settings>> = LazyLock::new(Arc::default);
+        let settings = queue_arguments::settings(vhost, &name, arguments);
         Self {
             vhost,
-            settings: Arc::new(queue_arguments::settings(vhost, &name, arguments)),
+            settings: if settings == **PLAIN { PLAIN.clone() } else { Arc::new(settings) },
             name,
             durable: false,
             auto_delete: false,

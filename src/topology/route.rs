@@ -22,7 +22,7 @@ pub struct Walk {
 }
 
 impl Topology {
-    #[inline]
+    #[inline(always)]
     pub fn route(
         &self,
         client: &Client,
@@ -116,12 +116,11 @@ impl Topology {
             return route.queues.push(room);
         }
         let found_before = route.queues.len() + walk.pending.len();
-        if let Some(source) = &behaviour.hash_source {
-            walk.take_bindings(exchange, source.key(envelope, &mut [0; 8]), envelope, route);
-        } else {
-            for key in [envelope.routing_key].into_iter().chain(envelope.copy_keys()) {
-                walk.take_bindings(exchange, key, envelope, route);
-            }
+        let digits = &mut [0; 8];
+        let hashed = behaviour.hash_source.as_ref().map(|source| source.key(envelope, digits));
+        let copy_keys = envelope.copy_keys().filter(|_| hashed.is_none());
+        for key in [hashed.unwrap_or(envelope.routing_key)].into_iter().chain(copy_keys) {
+            walk.take_bindings(exchange, key, envelope, route);
         }
         if let Some(name) = &exchange.alternate
             && route.queues.len() + walk.pending.len() == found_before

@@ -37,9 +37,8 @@ impl Sample {
     }
 
     fn of(timings: QueueTimings) -> Self {
-        let times = timings.times.map(|times| match times.finish() {
-            (Some(histogram), sum) => Spread::of(&histogram, TIMING_UNIT, sum),
-            (None, _) => Spread::default(),
+        let times = timings.times.map(|times| {
+            times.finish().map(|(it, sum)| Spread::of(&it, TIMING_UNIT, sum)).unwrap_or_default()
         });
         Self { times, habits: timings.habits, stalls: Stalls::default() }
     }

@@ -94,7 +94,7 @@ impl Contents {
                 || !(self.settings.has_limit() || self.settings.message_ttl.is_some()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, run: Run, host: &mut impl Host) {
         if self.is_plain {
             self.count_in(0, &run);
@@ -115,7 +115,7 @@ impl Contents {
 
     /// Drops what has expired or overflowed, and gives the run that is then first. `None` also
     /// while that is on disk, or the queue is held.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, host: &mut impl Host) -> Option<&Run> {
         if self.is_plain && !self.lanes.first.front()?.marks.contains(Marks::EXPIRING) {
             return self.lanes.first.front().filter(|_| !self.is_held);

@@ -37,20 +37,41 @@ impl Topology {
     pub(in crate::topology) fn remove(&mut self, key: &RecordKey, effects: &mut impl Effects) {
         self.note_record(key, None);
         self.records_version += 1;
-        let is_child = match self.records.remove(key) {
+        let children = match self.records.remove(key) {
             Some(Record::Vhost(vhost)) => {
                 self.remove_space(&vhost.name, effects);
-                |child: &RecordKey, name: &str| child.parents().0 == Some(name)
+                self.keys_in(&vhost.name, None)
             }
-            Some(Record::User(_)) => {
-                |child: &RecordKey, name: &str| child.parents().1 == Some(name)
+            Some(Record::User(user)) => {
+                self.vhosts().flat_map(|it| self.keys_in(&it.name, Some(&user.name))).collect()
             }
             Some(Record::Policy(policy)) => return self.apply_policy(&policy, false, effects),
             _ => return,
         };
-        let (RecordKey::Vhost(name) | RecordKey::User(name)) = key else { return };
-        let children: Vec<_> = self.records.extract_if(.., |key, _| is_child(key, name)).collect();
-        children.iter().for_each(|(key, _)| self.note_record(key, None));
+        for key in children {
+            self.records.remove(&key);
+            self.note_record(&key, None);
+        }
+    }
+
+    /// Those of the records that belong to a vhost, or to one user there.
+    fn keys_in(&self, vhost: &str, user: Option<&str>) -> Vec<RecordKey> {
+        let (name, first_user) = (|| vhost.to_owned(), || user.unwrap_or_default().to_owned());
+        let firsts = [
+            RecordKey::Permission { vhost: name(), user: first_user() },
+            RecordKey::TopicPermission {
+                vhost: name(),
+                user: first_user(),
+                exchange: String::new(),
+            },
+            RecordKey::Policy { vhost: name(), is_operator: false, name: String::new() },
+        ];
+        let belongs = |key: &&RecordKey| {
+            let (its_vhost, its_user) = key.parents();
+            its_vhost == Some(vhost) && (user.is_none() || its_user == user)
+        };
+        let from = |first| self.records.range(first..).map(|(key, _)| key).take_while(belongs);
+        firsts.into_iter().flat_map(from).cloned().collect()
     }
 
     fn add_space(&mut self, name: &str) {
