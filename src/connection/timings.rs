@@ -123,10 +123,13 @@ impl Timings {
             {
                 last.count += count;
             }
-            _ => self.unfiled.push(Reading { queue, stage, time, count }),
-        }
-        if self.unfiled.len() == BURST {
-            self.file();
+            _ => {
+                if self.unfiled.len() == self.unfiled.capacity() {
+                    self.file();
+                    self.unfiled.reserve_exact(BURST);
+                }
+                self.unfiled.push(Reading { queue, stage, time, count });
+            }
         }
     }
 

@@ -45,6 +45,9 @@ impl Spread {
     }
 
     pub fn add(&mut self, other: &Self) {
+        if other.buckets.is_empty() {
+            return;
+        }
         self.sum += other.sum;
         self.buckets.extend(&other.buckets);
         self.buckets.sort();
