@@ -7,6 +7,7 @@ impl Queue {
     #[inline(always)]
     pub(super) fn publish(&mut self, run: Run, sender: Option<Sender>, host: &mut impl Host) {
         self.counters.published += u64::from(run.count);
+        self.arrears.incur(run.frames.len());
         let run = Run { persistent: self.id().stores(run.persistent), ..run };
         if let Some(wheel) = &mut self.wheel {
             wheel.add(&run, &mut self.contents, host);

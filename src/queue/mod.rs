@@ -3,6 +3,7 @@
 //! A message is in one place at a time. Once delivered it belongs to the channel, which either
 //! drops it on an ack or sends it back with its position.
 
+mod arrears;
 mod browse;
 mod calls;
 mod consumers;
@@ -28,6 +29,7 @@ mod wheel;
 use std::{collections::VecDeque, sync::Arc};
 
 use crate::{routing::QueueId, wire::Error};
+use arrears::Arrears;
 pub use browse::Browse;
 use consumers::{Consumers, State};
 use contents::{Contents, returns};
@@ -63,6 +65,7 @@ pub struct Queue {
     used_at: Nanos,
     counters: QueueCounters,
     stalls: StallClock,
+    arrears: Arrears,
 }
 
 /// Whether a queue has outlived a request.
@@ -94,6 +97,7 @@ impl Queue {
             unused_since: None,
             used_at: 0,
             stalls: StallClock::default(),
+            arrears: Arrears::default(),
             counters: QueueCounters::default(),
         }
     }
@@ -179,6 +183,8 @@ impl Queue {
         let expiry = self.contents.first_expiry(now);
         if self.paged_lanes() > 0 {
             self.turn_pages(expiry.is_none(), sizes, host);
+        } else {
+            self.arrears.set_behind(false);
         }
         let lease_end = match self.contents.settings.expires {
             Some(lease) if self.consumers.len() == 0 && self.getters.is_empty() => {
@@ -199,13 +205,17 @@ impl Queue {
         self.contents.is_held = false;
     }
 
-    pub fn page_in(&mut self, lane: Lane, loaded: Loaded) {
-        self.contents.weigh_loaded(loaded.as_deref().unwrap_or_default());
+    /// Returns how much of its arrears that repays.
+    pub fn page_in(&mut self, lane: Lane, loaded: Loaded) -> usize {
+        let runs = loaded.as_deref().unwrap_or_default();
+        let repaid = self.arrears.repay(runs.iter().map(|it| it.run.frames.len()).sum());
+        self.contents.weigh_loaded(runs);
         let ready = self.contents.lanes.get_mut(lane);
         match loaded {
             Ok(runs) => ready.page_in(runs),
             Err(damage) => self.damage = ready.fail_load().then_some(damage),
         }
+        repaid
     }
 
     pub fn weighed(&mut self, bytes: u64) {
@@ -262,9 +272,10 @@ impl Queue {
         let has_consumers = self.consumers.len() > 0
             && (is_moving || self.consumers.has_room())
             && !(sizes.is_short_of_memory && self.consumers.are_all_hoarding());
-        let has_takers = !self.contents.is_held
-            && (has_consumers || !self.getters.is_empty() || self.contents.excess() != (0, 0));
-        self.load(sizes, host, |queue, lane| match lane == next {
+        let is_behind = self.contents.is_behind();
+        let has_takers =
+            !self.contents.is_held && (has_consumers || !self.getters.is_empty() || is_behind);
+        self.load(is_behind, sizes, host, |queue, lane| match lane == next {
             true => (has_takers || needs_glance, !has_takers && !is_moving),
             false => (queue.contents.wants_side_lane(lane, now), false),
         });
@@ -273,7 +284,11 @@ impl Queue {
     #[inline(never)]
     fn turn_wheel(&mut self, sizes: PageSizes, host: &mut impl Host) -> Nanos {
         let due = self.wheel.as_mut().map_or(NEVER, |wheel| wheel.turn(&mut self.contents, host));
-        self.load(sizes, host, |queue, lane| {
+        let is_behind = self.paged_lanes() > 0
+            && (due <= host.now()
+                || self.contents.is_held
+                || self.wheel.as_ref().is_some_and(|wheel| wheel.awaits_disk()));
+        self.load(is_behind, sizes, host, |queue, lane| {
             queue.wheel.as_ref().map(|wheel| wheel.wants(lane)).unwrap_or_default()
         });
         due
@@ -282,11 +297,13 @@ impl Queue {
     /// `wants` tells whether a paged lane is to be read, and whether a glance will do.
     fn load(
         &mut self,
+        is_behind: bool,
         sizes: PageSizes,
         host: &mut impl Host,
         wants: impl Fn(&Self, Lane) -> (bool, bool),
     ) {
-        let (id, mut from) = (self.id(), 0);
+        self.arrears.set_behind(is_behind && self.damage.is_none());
+        let (id, sizes, mut from) = (self.id(), self.arrears.enlarge(sizes), 0);
         while let Some(lane) = self.contents.lanes.first_paged_from(from) {
             let (is_wanted, is_glance) = wants(self, lane);
             let sizes =

@@ -60,6 +60,10 @@ impl Wheel {
         (is_unknown || self.awaited == Some(lane), is_unknown)
     }
 
+    pub fn awaits_disk(&self) -> bool {
+        self.awaited.is_some()
+    }
+
     pub fn add(&mut self, run: &Run, contents: &mut Contents, host: &mut impl Host) {
         let now = host.now() / MILLISECOND;
         if self.unknown.is_empty() && self.slots.iter().all(|slot| slot.ripe_at > now) {

@@ -3,11 +3,8 @@
 
 use std::collections::VecDeque;
 
-use crate::{
-    connection::Patience,
-    queue::{ChannelId, Errand},
-    routing::QueueId,
-};
+use super::brake::Fence;
+use crate::{queue::Errand, routing::QueueId};
 
 /// How much may be on its way from the queues' outlets.
 const MAX_BYTES: usize = 1 << 20;
@@ -15,7 +12,7 @@ const MAX_BYTES: usize = 1 << 20;
 pub(super) enum Waiter {
     Queue(QueueId),
     /// A publisher's request for more credit.
-    Fence(ChannelId, u32, Patience),
+    Fence(Fence),
 }
 
 #[derive(Default)]

@@ -1,6 +1,12 @@
 //! The broker as one shard's connections see it.
 
-use super::{forwarding::Waiter, holding::Holding, mail::Mail, queues::Queues};
+use super::{
+    brake::{Brake, Fence},
+    forwarding::Waiter,
+    holding::Holding,
+    mail::Mail,
+    queues::Queues,
+};
 use crate::{
     connection::{
         Access, Broker, Change, Client, Credential, Event, Origin, Outcome, Pass, Patience,
@@ -22,6 +28,7 @@ pub(super) struct Hub {
     pub tunables: Tunables,
     walk: Walk,
     pub queues: Queues,
+    brake: Brake,
     holding: Holding,
     /// The version at which this shard last woke the others.
     announced_version: u64,
@@ -35,6 +42,7 @@ impl Hub {
             tunables: Tunables::default(),
             walk: Walk::default(),
             queues,
+            brake: Brake::default(),
             holding: Holding::default(),
             announced_version: 0,
         }
@@ -48,13 +56,24 @@ impl Hub {
 
     #[inline]
     pub fn answer_fence(&mut self, from: ChannelId, serial: u32, patience: Patience) {
+        let fence = (from, serial, patience);
+        if !matches!(patience, Patience::Room { .. })
+            || !self.brake.holds(fence, self.queues.overdrawn())
+        {
+            self.pass_on(fence);
+        }
+    }
+
+    /// Takes a fence that is past the brake.
+    #[inline]
+    fn pass_on(&mut self, (from, serial, patience): Fence) {
         let (version, outbox) = (self.replica.durable_version(), &mut self.queues.outbox);
         if outbox.forwarding.is_congested()
             && matches!(patience, Patience::Room { .. })
             // Two forwarders must never wait for each other.
             && !from.connection.is_own()
         {
-            return outbox.forwarding.line.push_back(Waiter::Fence(from, serial, patience));
+            return outbox.forwarding.line.push_back(Waiter::Fence((from, serial, patience)));
         }
         self.holding.fence(from, serial, patience, version, outbox);
     }
@@ -76,7 +95,7 @@ impl Hub {
         }
         while let Some(waiter) = self.queues.outbox.forwarding.next_in_line() {
             match waiter {
-                Waiter::Fence(from, serial, patience) => self.answer_fence(from, serial, patience),
+                Waiter::Fence(fence) => self.pass_on(fence),
                 Waiter::Queue(queue) => {
                     self.queues.change(queue, Queue::end_hold);
                     self.queues.dispatch();
@@ -93,6 +112,9 @@ impl Hub {
             self.execute(&Client::own(0, Name::default()), Change::ForgetQueue(queue))
                 .expect("a queue can always be forgotten");
         }
+        while let Some(fence) = self.brake.release(self.queues.overdrawn()) {
+            self.pass_on(fence);
+        }
     }
 
     /// Acts on what the store has done.
@@ -106,7 +128,8 @@ impl Hub {
                 }
                 Report::Defined(version) => self.holding.definitions_reached(version, outbox),
                 Report::Loaded(queue, lane, loaded) => {
-                    self.queues.change(queue, |queue| queue.page_in(lane, loaded));
+                    let repaid = &mut self.brake.repaid_bytes;
+                    self.queues.change(queue, |queue| *repaid += queue.page_in(lane, loaded));
                 }
                 Report::Weighed(queue, bytes) => self.queues.change(queue, |it| it.weighed(bytes)),
                 Report::Synced { took, messages } => {

@@ -1,6 +1,7 @@
 //! A shard: one thread with its connections and its queues. [`Shard`] holds the logic of a turn
 //! and works on any [`Socket`] and clock; [`EventLoops`] runs each on a `mio` loop.
 
+mod brake;
 mod buffers;
 mod desk;
 mod doorbell;

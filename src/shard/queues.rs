@@ -7,7 +7,7 @@ use std::{
     sync::Arc,
 };
 
-use super::mail::Outbox;
+use super::{brake::Overdrawn, mail::Outbox};
 use crate::{
     queue::{
         Backlog, ChannelId, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue,
@@ -32,6 +32,9 @@ struct Slot {
 struct Usage {
     weight: usize,
     paged_lanes: usize,
+    arrears: usize,
+    /// Those of queues that wait for the disk alone.
+    unheld_arrears: usize,
 }
 
 impl Usage {
@@ -39,14 +42,29 @@ impl Usage {
     fn replace(&mut self, old: Self, new: Self) {
         self.weight = self.weight + new.weight - old.weight;
         self.paged_lanes = self.paged_lanes + new.paged_lanes - old.paged_lanes;
+        self.arrears = self.arrears + new.arrears - old.arrears;
+        self.unheld_arrears = self.unheld_arrears + new.unheld_arrears - old.unheld_arrears;
     }
 }
 
 impl Slot {
     #[inline]
     fn count(&mut self, total: &mut Usage) {
-        let usage = Usage { weight: self.queue.weight(), paged_lanes: self.queue.paged_lanes() };
+        let (queue, arrears) = (&self.queue, self.queue.arrears());
+        let usage = Usage {
+            weight: queue.weight(),
+            paged_lanes: queue.paged_lanes(),
+            arrears,
+            unheld_arrears: if queue.is_held() { 0 } else { arrears },
+        };
         total.replace(replace(&mut self.counted, usage), usage);
+    }
+
+    #[inline]
+    fn list_in(&mut self, changed: &mut Vec<QueueId>) {
+        if !replace(&mut self.is_changed, true) {
+            changed.push(self.queue.id());
+        }
     }
 }
 
@@ -124,8 +142,7 @@ impl Queues {
         };
         match slot.queue.handle(request, &mut self.outbox) {
             Fate::Ended => self.queue_removed(id),
-            Fate::Lives if replace(&mut slot.is_changed, true) => {}
-            Fate::Lives => self.changed.push(id),
+            Fate::Lives => slot.list_in(&mut self.changed),
         }
     }
 
@@ -133,7 +150,16 @@ impl Queues {
     pub fn change(&mut self, id: QueueId, change: impl FnOnce(&mut Queue)) {
         if let Some(slot) = find(&mut self.slots, id) {
             change(&mut slot.queue);
-            self.changed.extend((!replace(&mut slot.is_changed, true)).then_some(id));
+            slot.list_in(&mut self.changed);
+        }
+    }
+
+    #[inline]
+    pub fn overdrawn(&self) -> Overdrawn {
+        let most = self.memory_bytes / 4;
+        Overdrawn {
+            for_publishers: self.usage.arrears > most,
+            for_forwarders: self.usage.unheld_arrears > most,
         }
     }
 
@@ -197,7 +223,7 @@ impl Queues {
         self.is_short_of_memory = is_short;
         // Some may have held back a load.
         for slot in self.slots.iter_mut().flatten().filter(|slot| slot.queue.paged_lanes() > 0) {
-            self.changed.extend((!replace(&mut slot.is_changed, true)).then_some(slot.queue.id()));
+            slot.list_in(&mut self.changed);
         }
         self.dispatch();
     }

@@ -16,12 +16,17 @@ impl Contents {
                 0 => (self.count_first(self.overflowing(), |it| now < it), Reason::Overflow),
                 expired => (expired, Reason::Expired),
             };
-            if count == 0 || !self.may_forward(host) {
-                return;
-            }
-            let taken = self.take(count);
+            let taken = (count > 0 && self.may_forward(host)).then(|| self.take(count));
+            self.is_dropping = count > 0;
+            let Some(taken) = taken else { return };
             self.bury(taken, reason, host);
         }
+    }
+
+    /// After a deal, whether the disk or the forwarder keeps it from dropping what it should.
+    pub fn is_behind(&mut self) -> bool {
+        self.is_dropping &= self.is_held || self.front().is_none();
+        self.len > 0 && (self.is_dropping || self.excess() != (0, 0))
     }
 
     /// Of up to `most` messages of the next run, how many at its start have such a deadline.

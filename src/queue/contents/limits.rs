@@ -39,7 +39,7 @@ impl Contents {
     }
 
     /// By how many messages and bytes it is over the limits at which it drops its head.
-    pub fn excess(&self) -> (u64, u64) {
+    pub(super) fn excess(&self) -> (u64, u64) {
         if self.is_plain || self.settings.overflow != Overflow::DropHead {
             return (0, 0);
         }

@@ -39,6 +39,8 @@ pub(super) struct Contents {
     /// While this is set, the messages have just arrived and may go to a waiting consumer
     /// whatever the limits and their time to live.
     pub are_fresh: bool,
+    /// Whether the last messages that were first had to be dropped, and so the next may have to.
+    is_dropping: bool,
     /// When the first message expires. It stays known while that is paged out.
     first_expires_at: Option<Nanos>,
     /// Of the first message when that was last in memory.
@@ -67,6 +69,7 @@ impl Contents {
             unweighed: Unweighed::of(ready()),
             high_streak: 0,
             are_fresh: false,
+            is_dropping: false,
             first_expires_at: None,
             first_published_at: NEVER,
             retry_at: 0,
@@ -143,7 +146,7 @@ impl Contents {
     #[inline]
     pub fn take(&mut self, count: u32) -> Taken {
         self.len -= u64::from(count);
-        self.first_expires_at = None;
+        (self.first_expires_at, self.is_dropping) = (None, false);
         let taken =
             if self.is_plain { self.lanes.first.take(count) } else { self.take_in_turn(count) };
         self.body_bytes -= i64::from(taken.run.body_bytes);

@@ -3,6 +3,7 @@
 mod consumers;
 mod dead_letters;
 mod delays;
+mod floods;
 mod model;
 mod moves;
 mod stage;

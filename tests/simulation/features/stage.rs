@@ -1,6 +1,6 @@
 //! A broker with little memory that can be restarted, and one client of it.
 
-use std::panic::RefUnwindSafe;
+use std::{panic::RefUnwindSafe, sync::LazyLock};
 
 use leveret::{
     queue::{MILLISECOND, Nanos, SECOND},
@@ -35,6 +35,33 @@ pub fn number(name: &str, value: u64) -> Argument<'_> {
 
 pub fn dead_letters_to(queue: &str) -> [Argument<'_>; 2] {
     [("x-dead-letter-exchange", "".into()), ("x-dead-letter-routing-key", queue.into())]
+}
+
+pub fn declaration<'a>(queue: &'a str, arguments: &'a TableBuf) -> Method<'a> {
+    Method::QueueDeclare {
+        queue: queue.as_bytes(),
+        passive: false,
+        durable: true,
+        exclusive: false,
+        auto_delete: false,
+        no_wait: false,
+        arguments: arguments.as_table(),
+    }
+}
+
+pub fn delaying_exchange(exchange: &str) -> Method<'_> {
+    static ARGUMENTS: LazyLock<TableBuf> =
+        LazyLock::new(|| TableBuf::from_iter([("x-delayed-type", "fanout".into())]));
+    Method::ExchangeDeclare {
+        exchange: exchange.as_bytes(),
+        kind: b"x-delayed-message",
+        passive: false,
+        durable: true,
+        auto_delete: false,
+        internal: false,
+        no_wait: false,
+        arguments: ARGUMENTS.as_table(),
+    }
 }
 
 /// A message whose body starts with its id.
@@ -108,29 +135,12 @@ impl Stage {
     }
 
     pub fn declare(&mut self, queue: &str, arguments: &[Argument<'_>]) {
-        self.call(Method::QueueDeclare {
-            queue: queue.as_bytes(),
-            passive: false,
-            durable: true,
-            exclusive: false,
-            auto_delete: false,
-            no_wait: false,
-            arguments: TableBuf::from_iter(arguments.iter().copied()).as_table(),
-        });
+        self.call(declaration(queue, &arguments.iter().copied().collect()));
     }
 
     /// Declares a delaying exchange that leads to `queue`.
     pub fn declare_delaying(&mut self, exchange: &str, queue: &str) {
-        self.call(Method::ExchangeDeclare {
-            exchange: exchange.as_bytes(),
-            kind: b"x-delayed-message",
-            passive: false,
-            durable: true,
-            auto_delete: false,
-            internal: false,
-            no_wait: false,
-            arguments: TableBuf::from_iter([("x-delayed-type", "fanout".into())]).as_table(),
-        });
+        self.call(delaying_exchange(exchange));
         self.call(methods::bind(queue, exchange, ""));
     }
 
