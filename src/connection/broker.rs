@@ -30,6 +30,14 @@ pub struct Route {
     pub persistent: bool,
 }
 
+impl Route {
+    #[inline(always)]
+    pub(super) fn has_queues_of(&self, other: &Self) -> bool {
+        self.queues.len() == other.queues.len()
+            && self.queues.iter().zip(&other.queues).all(|(a, b)| a.serial == b.serial)
+    }
+}
+
 pub trait Broker {
     /// Returns the reason for a refusal, which is for the log and not for the client.
     fn authenticate(

@@ -191,7 +191,8 @@ impl Forwarder {
         }
         next.persistent = properties.is_persistent();
         self.streak.count == 0
-            || (next.persistent, &next.queues) != (current.persistent, &current.queues)
+            || next.persistent != current.persistent
+            || !next.has_queues_of(current)
     }
 
     fn hand_over(&mut self, to: &Outlet, env: &mut Env<impl Broker>) {

@@ -6,7 +6,7 @@ use super::limits::FRAME_MIN;
 use crate::{
     queue::{Run, Span},
     wire::{
-        FrameKind, Message, Method, SHORT_LEN, append_start,
+        FrameKind, Message, Method, SHORT_LEN, ShortBytes, append_start,
         frame::{self, HEADER_LEN, OVERHEAD},
     },
 };
@@ -31,7 +31,7 @@ pub struct Output {
 /// The start of a consumer's `basic.deliver` frames, with room for the tag and `redelivered`.
 pub(super) struct DeliverPrefix {
     /// Padded, so that it can be copied at a fixed size.
-    padded: Box<[u8]>,
+    padded: ShortBytes<SHORT_LEN>,
     len: usize,
 }
 
@@ -46,7 +46,7 @@ impl DeliverPrefix {
             .encode(channel, &mut frame);
         let len = frame.len() - Self::REST_LEN;
         frame.resize(len.max(SHORT_LEN), 0);
-        Self { padded: frame.into(), len }
+        Self { padded: ShortBytes::new(&frame), len }
     }
 
     /// Appends the method frame for the message that starts `stored`.
@@ -168,14 +168,15 @@ impl Output {
         run: &Run,
     ) {
         let (channel, mut rest) = (frame::channel(&prefix.padded), &run.frames[..]);
-        for tag in first_tag..first_tag + u64::from(run.count) {
-            let message = Message::first(rest);
+        // Counted by hand, since `zip` would not be inlined.
+        let mut tag = first_tag;
+        for message in run.messages() {
             prefix.put(&mut self.bytes, tag, redelivered, rest, message.names_range());
             if !put_small_content(&mut self.bytes, channel, &message, rest) {
                 let offset = run.frames.len() - rest.len();
                 self.put_large_body(channel, &message, Some((&run.frames, offset)));
             }
-            rest = &rest[message.size()..];
+            (tag, rest) = (tag + 1, &rest[message.size()..]);
         }
     }
 

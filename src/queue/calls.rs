@@ -53,7 +53,6 @@ impl Queue {
     }
 
     /// Stops at one whose message is on disk, or behind some that have yet to be dropped.
-    #[inline]
     pub(super) fn answer_getters(&mut self, host: &mut impl Host) {
         while let Some(&(from, no_ack)) = self.getters.front() {
             let reply = if self.contents.next(host).is_some() {

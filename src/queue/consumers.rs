@@ -9,7 +9,7 @@ use slab::Slab;
 
 use super::{
     ChannelId, ConsumerKey, Contents, Host, Kind, Nanos, Notice, QueueCounters, Run, Settings,
-    SubscriptionKey, Terms,
+    SubscriptionKey, Taken, Terms,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -305,22 +305,51 @@ impl Consumers {
             if count == 0 {
                 consumer.state = State::Starved;
                 host.notify(consumer.channel, Notice::Starved(subscription));
+                self.requeue(key);
             } else {
-                let taken = contents.take(count);
-                consumer.credit_bytes -= taken.run.frames.len() as i64;
-                if consumer.terms.no_ack {
-                    counters.delivered_no_ack += u64::from(count);
-                } else {
-                    counters.delivered += u64::from(count);
-                    counters.held_body_bytes += u64::from(taken.run.body_bytes);
-                    consumer.unacked += count;
-                }
-                counters.redelivered += u64::from(count) * u64::from(taken.redelivered);
-                let charged = consumer.terms.channel_prefetch.is_some();
-                host.notify(consumer.channel, Notice::Deliver { subscription, taken, charged });
+                self.hand(key, contents.take(count), counters, host);
             }
-            self.requeue(key);
         }
+    }
+
+    /// Takes the only consumer that can receive out of the rotation, if it has room for all of
+    /// `run`. It must then be handed that.
+    #[inline(always)]
+    pub fn claim_taker(&mut self, run: &Run) -> Option<ConsumerKey> {
+        let &(_, key) = self.rotation.front().filter(|_| self.rotation.len() == 1)?;
+        let consumer = &self.all[key as usize];
+        let takes_all = consumer.can_receive()
+            && consumer.terms.channel_prefetch.is_none()
+            && consumer.appetite(run, u32::MAX) == run.count;
+        takes_all.then(|| {
+            self.rotation.clear();
+            key
+        })
+    }
+
+    /// Delivers to one that was taken out of the rotation.
+    #[inline(always)]
+    pub fn hand(
+        &mut self,
+        key: ConsumerKey,
+        taken: Taken,
+        counters: &mut QueueCounters,
+        host: &mut impl Host,
+    ) {
+        let (consumer, count) = (&mut self.all[key as usize], taken.run.count);
+        consumer.credit_bytes -= taken.run.frames.len() as i64;
+        if consumer.terms.no_ack {
+            counters.delivered_no_ack += u64::from(count);
+        } else {
+            counters.delivered += u64::from(count);
+            counters.held_body_bytes += u64::from(taken.run.body_bytes);
+            consumer.unacked += count;
+        }
+        counters.redelivered += u64::from(count) * u64::from(taken.redelivered);
+        let (subscription, charged) =
+            (consumer.terms.subscription, consumer.terms.channel_prefetch.is_some());
+        host.notify(consumer.channel, Notice::Deliver { subscription, taken, charged });
+        self.requeue(key);
     }
 
     /// Tells the consumers that they will get nothing more.

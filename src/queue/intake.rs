@@ -1,14 +1,26 @@
 //! How a queue takes in, or refuses, what is published to it.
 
-use super::{Host, Notice, Overflow, Queue, Reason, Run, Sender, Taken};
+use super::{Fate, Host, Notice, Overflow, Queue, Reason, Run, Sender, Taken};
 
 impl Queue {
     /// Without a `sender`, nobody hears of a refusal.
     #[inline(always)]
-    pub(super) fn publish(&mut self, run: Run, sender: Option<Sender>, host: &mut impl Host) {
+    pub(super) fn publish(
+        &mut self,
+        run: Run,
+        sender: Option<Sender>,
+        host: &mut impl Host,
+    ) -> Fate {
         self.counters.published += u64::from(run.count);
-        self.arrears.incur(run.frames.len());
         let run = Run { persistent: self.id().stores(run.persistent), ..run };
+        if self.contents.is_clear()
+            && let Some(taker) = self.consumers.claim_taker(&run)
+        {
+            let taken = self.contents.pass(run, host);
+            self.consumers.hand(taker, taken, &mut self.counters, host);
+            return Fate::Rests;
+        }
+        self.arrears.incur(run.frames.len());
         if let Some(wheel) = &mut self.wheel {
             wheel.add(&run, &mut self.contents, host);
         } else if self.contents.is_patient(&run) {
@@ -16,6 +28,7 @@ impl Queue {
         } else {
             self.publish_with_care(run, sender, host);
         }
+        Fate::Lives
     }
 
     /// What goes straight to a consumer neither counts against a limit nor expires, so a run is

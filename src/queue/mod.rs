@@ -68,11 +68,13 @@ pub struct Queue {
     arrears: Arrears,
 }
 
-/// Whether a queue has outlived a request.
+/// What a request has done to a queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Fate {
     Lives,
+    /// It lives, and a dispatch would find nothing new to do.
+    Rests,
     Ended,
 }
 
@@ -124,12 +126,12 @@ impl Queue {
 
     /// Takes a request. The caller runs [`Self::dispatch`] after a batch of them, so that all
     /// that a channel gives back at once is in order again before any of it goes out.
-    #[inline]
+    #[inline(always)]
     pub fn handle(&mut self, request: Request, host: &mut impl Host) -> Fate {
         self.used_at = host.now();
         match request {
-            Request::Publish(run) => self.publish(run, None, host),
-            Request::Offer(run, sender) => self.publish(run, Some(sender), host),
+            Request::Publish(run) => return self.publish(run, None, host),
+            Request::Offer(run, sender) => return self.publish(run, Some(sender), host),
             Request::Release(positions) => self.contents.release(positions, host),
             Request::Requeue(taken) => self.contents.take_back(taken, host),
             Request::Restore(taken) => self.contents.restore(taken),
@@ -143,6 +145,9 @@ impl Queue {
                 self.counters.acked += u64::from(acked);
                 self.counters.settled += u64::from(count);
                 consumer.into_iter().for_each(|consumer| self.consumers.settle(consumer, count));
+                if self.contents.len() == 0 {
+                    return Fate::Rests;
+                }
             }
             Request::Credit { consumer, bytes } => {
                 self.consumers.update(consumer, |it| it.credit_bytes += i64::from(bytes));
@@ -170,7 +175,9 @@ impl Queue {
         if self.wheel.is_some() {
             return Some(self.turn_wheel(sizes, host));
         }
-        self.answer_getters(host);
+        if !self.getters.is_empty() {
+            self.answer_getters(host);
+        }
         self.deal(host);
         let (now, mut retry_at) = (host.now(), NEVER);
         if !self.contents.lanes.is_single() {
@@ -186,12 +193,13 @@ impl Queue {
         } else {
             self.arrears.set_behind(false);
         }
-        let lease_end = match self.contents.settings.expires {
-            Some(lease) if self.consumers.len() == 0 && self.getters.is_empty() => {
-                *self.unused_since.get_or_insert(now) + lease
-            }
-            _ => NEVER,
-        };
+        let mut lease_end = NEVER;
+        if self.consumers.len() == 0
+            && self.getters.is_empty()
+            && let Some(lease) = self.contents.settings.expires
+        {
+            lease_end = *self.unused_since.get_or_insert(now) + lease;
+        }
         (now < lease_end).then_some(lease_end.min(retry_at).min(expiry.unwrap_or(NEVER)))
     }
 

@@ -61,13 +61,19 @@ struct Pile<K> {
 }
 
 impl<K: Key> Pile<K> {
-    #[inline]
+    #[inline(always)]
     fn flush(&mut self, send: &mut impl FnMut(K, Run)) {
         if self.label.count > 0 {
             send(self.key, self.label.on(Span::copy_of(&self.frames)));
             self.frames.clear();
             self.label.count = 0;
         }
+    }
+
+    /// Out of line, to keep the loops that add messages small.
+    #[inline(never)]
+    fn flush_early(&mut self, send: &mut impl FnMut(K, Run)) {
+        self.flush(send);
     }
 }
 
@@ -96,7 +102,9 @@ impl<K: Key> Piles<K> {
         let at = self.find(key).unwrap_or_else(|| self.start(key));
         let pile = &mut self.piles[at];
         if pile.label.count == 0 || pile.label.persistent != label.persistent {
-            pile.flush(send);
+            if pile.label.count > 0 {
+                pile.flush_early(send);
+            }
             pile.label = label;
         } else {
             pile.label.count += label.count;
@@ -105,14 +113,14 @@ impl<K: Key> Piles<K> {
         }
         pile.frames.extend_from_slice(frames);
         if pile.frames.len() >= FULL_PILE_BYTES {
-            pile.flush(send);
+            pile.flush_early(send);
         }
     }
 
     #[inline]
     pub fn flush_one(&mut self, key: K, send: &mut impl FnMut(K, Run)) {
         if let Some(at) = self.find(key) {
-            self.piles[at].flush(send);
+            self.piles[at].flush_early(send);
         }
     }
 

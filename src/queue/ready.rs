@@ -23,7 +23,7 @@ struct Stretch {
 }
 
 impl Stretch {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, taken: Taken) {
         self.weight += taken.run.weight();
         self.runs.push_back(taken);
@@ -88,15 +88,30 @@ impl Ready {
         self.paged_count > 0 || self.requeued.first_paged().is_some()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, run: Run, disk: &mut impl FnMut(Paging)) {
-        let taken = Taken { position: self.next_position, run, redelivered: false };
+        let taken = self.number(run, disk);
         self.len += u64::from(taken.run.count);
+        if self.paged_count > 0 { self.tail.push(taken) } else { self.head.push(taken) }
+    }
+
+    /// For an empty lane, the same as pushing a run and taking all of it.
+    #[inline(always)]
+    pub fn pass(&mut self, run: Run, disk: &mut impl FnMut(Paging)) -> Taken {
+        let taken = self.number(run, disk);
+        (self.is_moving, self.delivered_below) =
+            (true, self.delivered_below.max(self.next_position));
+        taken
+    }
+
+    #[inline(always)]
+    fn number(&mut self, run: Run, disk: &mut impl FnMut(Paging)) -> Taken {
+        let taken = Taken { position: self.next_position, run, redelivered: false };
         self.next_position += u64::from(taken.run.count);
         if taken.run.persistent {
             disk(Paging::Write(taken.clone()));
         }
-        if self.paged_count > 0 { self.tail.push(taken) } else { self.head.push(taken) }
+        taken
     }
 
     pub fn requeue(&mut self, taken: Taken) {

@@ -68,10 +68,16 @@ impl Run {
         front
     }
 
-    /// Moves into a block of its own if it keeps more than `factor` times its size alive.
+    /// Whether it keeps more than `factor` times its size alive.
+    #[inline(always)]
+    pub fn is_wasteful(&self, factor: usize) -> bool {
+        self.frames.held() > self.frames.len() * factor
+    }
+
+    /// Moves into a block of its own if it is wasteful.
     #[inline]
     pub fn limit_waste(&mut self, factor: usize) {
-        if self.frames.held() > self.frames.len() * factor {
+        if self.is_wasteful(factor) {
             self.frames = Span::copy_of(&self.frames);
         }
     }

@@ -64,7 +64,7 @@ impl Ring {
         if self.members.is_empty() { self.buckets = Vec::new() } else { self.redraw(to) }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn route(&self, key: &[u8]) -> Option<Destination> {
         self.buckets.get(xxh3_64(key) as usize % BUCKETS).map(|&(owner, _)| owner)
     }

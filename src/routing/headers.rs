@@ -139,7 +139,7 @@ impl Index {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn route(
         &self,
         headers: Table<'_>,

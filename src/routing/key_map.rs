@@ -4,12 +4,15 @@ use std::hash::{BuildHasher, Hasher};
 
 use hashbrown::HashTable;
 
-use crate::wire::same_bytes;
+use crate::wire::{ShortBytes, same_bytes};
+
+/// Inline, it takes hardly more room than a pointer and a length do.
+type Key = ShortBytes<22>;
 
 /// Unlike a general map, it hashes no length in front of a key and compares keys without a call.
 #[derive(Clone)]
 pub struct KeyMap<V> {
-    entries: HashTable<(Box<[u8]>, V)>,
+    entries: HashTable<(Key, V)>,
     /// Clients choose the keys, so this is randomly seeded.
     seed: ahash::RandomState,
 }
@@ -31,13 +34,19 @@ impl<V> KeyMap<V> {
         if self.is_empty() {
             return None;
         }
-        self.entries.find(hash(&self.seed, key), is(key)).map(|(_, value)| value)
+        // Unlike `find`, this has the comparison inlined.
+        for (known, value) in self.entries.iter_hash(hash(&self.seed, key)) {
+            if same_bytes(known, key) {
+                return Some(value);
+            }
+        }
+        None
     }
 
     pub fn get_or_insert_with(&mut self, key: &[u8], new: impl FnOnce() -> V) -> &mut V {
-        let rehash = |(key, _): &(Box<[u8]>, V)| hash(&self.seed, key);
+        let rehash = |(key, _): &(Key, V)| hash(&self.seed, key);
         let entry = self.entries.entry(hash(&self.seed, key), is(key), rehash);
-        &mut entry.or_insert_with(|| (key.into(), new())).into_mut().1
+        &mut entry.or_insert_with(|| (Key::new(key), new())).into_mut().1
     }
 
     /// In no order.
@@ -64,8 +73,6 @@ fn hash(seed: &ahash::RandomState, key: &[u8]) -> u64 {
     hasher.finish()
 }
 
-#[inline(always)]
-fn is<V>(key: &[u8]) -> impl Fn(&(Box<[u8]>, V)) -> bool {
-    #[inline(always)]
+fn is<V>(key: &[u8]) -> impl Fn(&(Key, V)) -> bool {
     move |entry| same_bytes(&entry.0, key)
 }

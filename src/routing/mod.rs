@@ -144,6 +144,7 @@ impl Router {
     }
 
     /// Reports each matching destination, more than once if several bindings lead to it.
+    /// The larger indexes are out of line, or a direct look-up would pay for their set-up.
     #[inline(always)]
     pub fn route(
         &self,

@@ -101,7 +101,7 @@ impl Trie {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn route(&self, key: &[u8], scratch: &mut Scratch, found: &mut impl FnMut(Destination)) {
         scratch.pass += 1;
         if scratch.entered.len() < self.nodes.capacity() {

@@ -219,7 +219,7 @@ impl Broker for Hub {
         self.replica.topology().queue_named(vhost, name)
     }
 
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, queue: QueueId, request: Request) {
         self.queues.outbox.request(queue, request);
     }

@@ -9,7 +9,10 @@ use crate::{
     store,
 };
 
+/// With a narrower tag, mail is put together on the stack, and copying it from there has to wait
+/// for every earlier write.
 #[derive(Debug)]
+#[repr(u64)]
 pub(super) enum Mail {
     Request(QueueId, Request),
     Fence(ChannelId, u32, Patience),
@@ -90,7 +93,7 @@ impl Outbox {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn event(&mut self, to: ChannelId, event: Event) {
         self.batch(to.connection.shard).push(Mail::Event(to, event));
     }
@@ -106,7 +109,7 @@ impl Host for Outbox {
         self.now
     }
 
-    #[inline]
+    #[inline(always)]
     fn notify(&mut self, to: ChannelId, notice: Notice) {
         self.event(to, Event::Queue(notice));
     }

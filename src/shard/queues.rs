@@ -132,7 +132,7 @@ impl Queues {
         find(&mut self.slots, id).map(|slot| slot.queue.consuming_channels()).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn handle(&mut self, id: QueueId, request: Request) {
         let Some(slot) = find(&mut self.slots, id) else {
             if let Request::Call { from, .. } = request {
@@ -142,6 +142,7 @@ impl Queues {
         };
         match slot.queue.handle(request, &mut self.outbox) {
             Fate::Ended => self.queue_removed(id),
+            Fate::Rests => {}
             Fate::Lives => slot.list_in(&mut self.changed),
         }
     }

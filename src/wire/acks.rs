@@ -42,7 +42,7 @@ impl SingleAcks {
         }
         let tag_of = |frame: &[u8; ACK_LEN]| {
             let is_alike = frame[..ACK_TAG_AT] == first[..ACK_TAG_AT]
-                && frame.ends_with(&[first[FLAGS_AT], frame::END]);
+                && (frame[FLAGS_AT], frame[ACK_LEN - 1]) == (first[FLAGS_AT], frame::END);
             frame[ACK_TAG_AT..].first_chunk().filter(|_| is_alike).copied().map(u64::from_be_bytes)
         };
         let first_tag = tag_of(first)?;

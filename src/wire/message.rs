@@ -13,6 +13,8 @@ use super::{
 
 /// Where the exchange name starts in a `basic.publish` frame: after the id and a reserved field.
 pub(super) const NAMES_AT: usize = HEADER_LEN + 6;
+/// Where a frame has the length of its payload.
+const LEN_AT: usize = HEADER_LEN - 4;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Message<'a> {
@@ -97,7 +99,20 @@ impl<'a> Message<'a> {
     /// Each of the checked messages in `frames`.
     #[inline(always)]
     pub fn each(frames: &'a [u8]) -> impl Iterator<Item = Self> {
-        Messages(frames)
+        Messages { rest: frames, last: None, are_alike: true }
+    }
+
+    /// The first of the checked messages in `frames`, if its frames have the sizes of this one's.
+    /// Unlike those of [`Self::first`], these reads do not wait for each other.
+    #[inline(always)]
+    fn lookalike(&self, frames: &'a [u8]) -> Option<Self> {
+        let frames = frames.get(..self.size())?;
+        let sizes = |frames: &'a [u8]| {
+            // From the header frame's length to the end of the body's size.
+            let of_content = frames.get(self.header_at + LEN_AT..)?.first_chunk::<16>()?;
+            Some((frames.get(LEN_AT..)?.first_chunk::<4>()?, of_content))
+        };
+        (sizes(frames)? == sizes(self.frames)?).then_some(Self { frames, ..*self })
     }
 
     /// Whether `input` starts with a message that differs from this one in its body's bytes alone.
@@ -192,18 +207,31 @@ fn expect_frame(
     }
 }
 
-struct Messages<'a>(&'a [u8]);
+struct Messages<'a> {
+    rest: &'a [u8],
+    last: Option<Message<'a>>,
+    /// Once sizes have differed, guessing at them would cost more than it saves.
+    are_alike: bool,
+}
 
 impl<'a> Iterator for Messages<'a> {
     type Item = Message<'a>;
 
     #[inline(always)]
     fn next(&mut self) -> Option<Message<'a>> {
-        if self.0.is_empty() {
+        if self.rest.is_empty() {
             return None;
         }
-        let message = Message::first(self.0);
-        self.0 = &self.0[message.size()..];
-        Some(message)
+        let alike = self.last.filter(|_| self.are_alike).and_then(
+            #[inline(always)]
+            |last| last.lookalike(self.rest),
+        );
+        self.are_alike = alike.is_some() || self.last.is_none();
+        let message = match alike {
+            Some(message) => message,
+            None => Message::first(self.rest),
+        };
+        (self.rest, self.last) = (&self.rest[message.size()..], Some(message));
+        self.last
     }
 }

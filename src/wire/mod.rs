@@ -20,7 +20,7 @@ pub use message::{Message, Publish, Scan};
 pub use method::{Method, MethodId};
 pub use name::{Name, Resource, Text};
 pub use properties::{ContentHeader, Properties};
-pub use short::{SHORT_LEN, append_start, same_bytes};
+pub use short::{SHORT_LEN, ShortBytes, append_start, same_bytes};
 pub use table::{Array, ArrayBuf, Entry, MAX_NESTING, Table, TableBuf, Value};
 
 /// The first bytes a client sends, and the answer to any other protocol.

@@ -1,6 +1,8 @@
 //! Comparing and copying a few bytes without the call that the general routines cost. On a
 //! stream of small messages those calls would be a fifth of all the work.
 
+use std::ops::Deref;
+
 /// The same as `a == b`.
 #[inline(always)]
 pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
@@ -36,3 +38,31 @@ pub fn append_start(out: &mut Vec<u8>, source: &[u8], len: usize) {
 }
 
 pub const SHORT_LEN: usize = 64;
+
+/// Up to `N` bytes lie inline, which saves whoever reads them a cache miss.
+#[derive(Clone)]
+pub enum ShortBytes<const N: usize> {
+    Inline(u8, [u8; N]),
+    Boxed(Box<[u8]>),
+}
+
+impl<const N: usize> ShortBytes<N> {
+    pub fn new(bytes: &[u8]) -> Self {
+        let mut inline = [0; N];
+        let Some(start) = inline.get_mut(..bytes.len()) else { return Self::Boxed(bytes.into()) };
+        start.copy_from_slice(bytes);
+        Self::Inline(bytes.len() as u8, inline)
+    }
+}
+
+impl<const N: usize> Deref for ShortBytes<N> {
+    type Target = [u8];
+
+    #[inline(always)]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Inline(len, bytes) => &bytes[..usize::from(*len)],
+            Self::Boxed(bytes) => bytes,
+        }
+    }
+}

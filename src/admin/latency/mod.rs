@@ -142,10 +142,12 @@ impl Latency {
         Window { duration: self.intervals[from].started.elapsed(), queues, shards }
     }
 
-    fn add(&mut self, queue: QueueId, sample: &Sample) {
-        let open = self.intervals.back_mut().expect("one is always open");
-        open.queues.entry(queue).or_default().add(sample);
-        self.totals.entry(queue).or_default().add(sample);
+    fn add(&mut self, queue: Option<QueueId>, sample: &Sample) {
+        if let Some(queue) = queue {
+            let open = self.intervals.back_mut().expect("one is always open");
+            open.queues.entry(queue).or_default().add(sample);
+            self.totals.entry(queue).or_default().add(sample);
+        }
         self.total.add(&Sample { stalls: Stalls::default(), ..sample.clone() });
     }
 
@@ -174,7 +176,7 @@ impl Admin {
                 latency.add(timings.queue, &Sample::of(timings));
             }
             for (queue, stalls) in stalls {
-                latency.add(queue, &Sample { stalls, ..Sample::default() });
+                latency.add(Some(queue), &Sample { stalls, ..Sample::default() });
             }
         }
         latency

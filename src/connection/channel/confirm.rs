@@ -76,7 +76,7 @@ impl Confirms {
             if let Some(since) = last_confirm_at.filter(|_| is_lone)
                 && sent.at.saturating_sub(since) <= 2 * cx.link.round_trip + PROMPTLY
             {
-                let habits = &mut timings.of(sent.queue).habits;
+                let habits = timings.habits(sent.queue);
                 habits.lockstep_publishes += 1;
                 habits.lockstep_time += now - since;
             }

@@ -73,7 +73,7 @@ impl Channel {
     }
 
     /// Accounts for messages that are in the output, and keeps them if they await an ack.
-    #[inline]
+    #[inline(always)]
     fn delivered(
         &mut self,
         taken: Taken,

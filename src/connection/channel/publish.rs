@@ -1,6 +1,8 @@
 //! Publishing: checks and routes messages where they were read, and hands them to their queues
 //! in streaks of neighbours that share a route.
 
+use std::ops::Range;
+
 use bytes::BytesMut;
 
 use super::{Channel, Intake, Mode, reply_to};
@@ -9,7 +11,8 @@ use crate::{
     queue::{Marks, Sender},
     routing::{BCC, Envelope},
     wire::{
-        ContentHeader, Frame, Message, Method, MethodId, ReplyCode, Result, Scan, frame, same_bytes,
+        ContentHeader, Frame, Message, Method, MethodId, Publish, ReplyCode, Result, Scan, Table,
+        frame, same_bytes,
     },
 };
 
@@ -26,6 +29,37 @@ enum Heading {
     Unaddressed,
 }
 
+/// What a checked content header says.
+#[derive(Clone, Copy)]
+struct Content {
+    marks: Marks,
+    is_persistent: bool,
+    has_headers: bool,
+}
+
+/// The last message of a streak, which spares the next a look at what they have in common.
+struct Precedent {
+    /// Where the payloads of its frames are.
+    method: Range<usize>,
+    header: Range<usize>,
+    content: Content,
+}
+
+impl Precedent {
+    const NONE: Self = Self {
+        method: 0..0,
+        header: 0..0,
+        content: Content { marks: Marks::empty(), is_persistent: false, has_headers: false },
+    };
+
+    /// For a message that starts `at`.
+    #[inline(always)]
+    fn follow(&mut self, at: usize, header_offset: usize, head_len: usize) {
+        let payload = |start, end| at + start + frame::HEADER_LEN..at + end - 1;
+        (self.method, self.header) = (payload(0, header_offset), payload(header_offset, head_len));
+    }
+}
+
 impl Channel {
     /// Takes whole messages from the front of `input`. `None` leaves it to be taken by frames.
     #[inline]
@@ -35,8 +69,7 @@ impl Channel {
         cx: &mut Cx<impl Broker>,
     ) -> Result<Option<Intake>> {
         let (offered, mut streak) = (input.len(), Streak::default());
-        // Where the method's payload of the streak's last message is.
-        let mut last_method = 0..0;
+        let mut last = Precedent::NONE;
         let end = loop {
             let rest = &input[streak.len..];
             if rest.len() < frame::HEADER_LEN || frame::channel(rest) != self.number {
@@ -48,7 +81,7 @@ impl Channel {
                     Scan::Partial => break Ok(Some(Intake::Incomplete)),
                     Scan::Other => break Ok(None),
                 };
-            let (heading, twins) = match self.admit(&message, &input[last_method], cx) {
+            let (heading, twins) = match self.admit(&message, &mut last, input, cx) {
                 Ok((Heading::Unaddressed, _)) => {
                     self.hand_over(streak, input, cx)?;
                     return self.publish_requests(input, cx).map(|()| Some(Intake::Took));
@@ -58,16 +91,13 @@ impl Channel {
                 Ok(alone) => alone,
                 Err(error) => break Err(error),
             };
-            cx.env.tally.body_sizes.add(message.body_size() as u64, twins.count);
-            let method_len = message.method_payload().len();
-            if heading == Heading::Elsewhere {
-                if let Err(error) = self.hand_over(std::mem::take(&mut streak), input, cx) {
-                    break Err(error);
-                }
-                cx.env.turn_to_next_route();
+            let (header_offset, head_len) = (message.header_offset(), message.head().len());
+            if let Err(error) =
+                self.make_way(heading, message.body_size(), twins.count, &mut streak, input, cx)
+            {
+                break Err(error);
             }
-            last_method =
-                streak.len + frame::HEADER_LEN..streak.len + frame::HEADER_LEN + method_len;
+            last.follow(streak.len, header_offset, head_len);
             streak = streak.and(twins);
             if !cx.link.credit.can_publish() {
                 break Ok(None);
@@ -95,58 +125,81 @@ impl Channel {
     ) -> Result<()> {
         while !frames.is_empty() {
             let message = Message::first(frames);
-            let (heading, streak) = self.admit(&message, &[], cx)?;
+            let (heading, streak) = self.admit(&message, &mut { Precedent::NONE }, &[], cx)?;
             if heading == Heading::Unaddressed {
                 let mut addressed = Vec::new();
                 self.put_request(&message, message.properties(), &mut addressed)?;
                 *frames = bytes::Bytes::from(addressed).into();
                 continue;
             }
-            cx.env.tally.body_sizes.add(streak.body_bytes.into(), 1);
-            if heading == Heading::Elsewhere {
-                cx.env.turn_to_next_route();
-            }
+            self.make_way(heading, message.body_size(), 1, &mut Streak::default(), frames, cx)?;
             self.hand_over(streak, frames, cx)?;
         }
         Ok(())
     }
 
-    /// Checks and routes a message that follows one with `last_method`, and returns it to the
+    /// Counts admitted messages and, if they take another route, ends the streak before them.
+    #[inline(always)]
+    fn make_way(
+        &mut self,
+        heading: Heading,
+        body_size: usize,
+        count: u32,
+        before: &mut Streak,
+        input: &mut BytesMut,
+        cx: &mut Cx<impl Broker>,
+    ) -> Result<()> {
+        cx.env.tally.body_sizes.add(body_size as u64, count);
+        if heading == Heading::Elsewhere {
+            self.hand_over(std::mem::take(before), input, cx)?;
+            cx.env.turn_to_next_route();
+        }
+        Ok(())
+    }
+
+    /// Checks and routes a message that follows `last` in `input`, and returns it to the
     /// publisher if it must be.
     #[inline(always)]
     fn admit(
         &mut self,
         message: &Message<'_>,
-        last_method: &[u8],
+        last: &mut Precedent,
+        input: &[u8],
         cx: &mut Cx<impl Broker>,
     ) -> Result<(Heading, Streak)> {
         let (publish, client) = (message.publish()?, &cx.link.client);
-        let ContentHeader { body_size, properties } =
-            ContentHeader::decode(message.header_payload())?;
-        cx.env.broker.tunables().check_body_size(body_size)?;
         if publish.immediate {
             return Err(ReplyCode::NotImplemented.because("immediate=true"));
         }
-        client.check_claim(properties.user_id)?;
-        let streak = Streak {
-            len: message.size(),
-            count: 1,
-            body_bytes: body_size as u32,
-            marks: Marks::of(&properties)?,
-        };
-        if reply_to::is_asked_for(&properties) {
-            return Ok((Heading::Unaddressed, streak));
+        let (content_header, mut headers) = (message.header_payload(), Table::default());
+        if last.content.has_headers || !same_bytes(content_header, &input[last.header.clone()]) {
+            let ContentHeader { body_size, properties } = ContentHeader::decode(content_header)?;
+            cx.env.broker.tunables().check_body_size(body_size)?;
+            client.check_claim(properties.user_id)?;
+            last.content = Content {
+                marks: Marks::of(&properties)?,
+                is_persistent: properties.is_persistent(),
+                has_headers: properties.headers.is_some(),
+            };
+            if reply_to::is_asked_for(&properties) {
+                return Ok((Heading::Unaddressed, Streak::default()));
+            }
+            headers = properties.headers.unwrap_or_default();
         }
+        let Content { marks, is_persistent, .. } = last.content;
+        let streak =
+            Streak { len: message.size(), count: 1, body_bytes: message.body_size() as u32, marks };
         let (current, next) = &mut cx.env.routes;
-        let (mut heading, has_copies) = (Heading::Same, streak.marks.contains(Marks::COPIED));
-        next.persistent = properties.is_persistent();
-        let is_alike = next.persistent == current.persistent;
+        let (mut heading, has_copies) = (Heading::Same, marks.contains(Marks::COPIED));
+        next.persistent = is_persistent;
+        let is_alike = is_persistent == current.persistent;
         if (!is_alike | current.is_by_content | has_copies)
-            || !same_bytes(message.method_payload(), last_method)
+            || !same_bytes(message.method_payload(), &input[last.method.clone()])
         {
-            let envelope = Envelope::of(message, &publish, &properties, has_copies);
+            let Publish { exchange, routing_key, .. } = publish;
+            let envelope = Envelope { exchange, routing_key, headers, has_copies, content_header };
             cx.env.broker.route(client, &envelope, next)?;
-            if is_alike && next.queues == current.queues && next.exchange == current.exchange {
+            if is_alike && next.has_queues_of(current) && next.exchange == current.exchange {
                 (current.is_by_content, current.may_refuse) = (next.is_by_content, next.may_refuse);
             } else {
                 heading = Heading::Elsewhere;

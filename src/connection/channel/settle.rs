@@ -51,7 +51,7 @@ impl Channel {
         let mut named = 1;
         while let Some(claim) = self.unacked.claim_oldest(last) {
             if verdict == Verdict::Ack {
-                let habits = &mut cx.env.tally.timings.of(self.unacked.queue_of(claim)).habits;
+                let habits = cx.env.tally.timings.habits(self.unacked.queue_of(claim));
                 habits.acked_along += u64::from(claim.count() - std::mem::take(&mut named));
             }
             self.judge(claim, verdict, cx);
@@ -124,7 +124,7 @@ impl Channel {
     }
 
     /// Frees the places that `count` messages took under the prefetch limits.
-    #[inline]
+    #[inline(always)]
     pub(super) fn free_places(
         &mut self,
         source: Source,

@@ -97,27 +97,39 @@ pub(super) struct Unacked {
 }
 
 impl Unacked {
-    #[inline]
-    pub fn add(&mut self, mut first_tag: u64, mut taken: Taken, source: Source, now: Nanos) {
-        taken.run.limit_waste(PASSING_WASTE);
-        let mut push = |Taken { run, position, .. }: Taken| {
-            let (count, all) = (run.count, low_bits(run.count));
-            self.entries.push_back(Entry {
-                first_tag,
-                stored: all,
-                held: all,
-                open: all,
-                run: Some(run),
-                position,
-                source,
-                delivered_at: now,
-            });
-            first_tag += u64::from(count);
-        };
-        while taken.run.count > u64::BITS {
-            push(taken.split_to(u64::BITS));
+    #[inline(always)]
+    pub fn add(&mut self, first_tag: u64, taken: Taken, source: Source, now: Nanos) {
+        if taken.run.count > u64::BITS || taken.run.is_wasteful(PASSING_WASTE) {
+            self.add_in_parts(first_tag, taken, source, now);
+        } else {
+            self.push(first_tag, taken, source, now);
         }
-        push(taken);
+    }
+
+    #[inline(never)]
+    fn add_in_parts(&mut self, mut first_tag: u64, mut taken: Taken, source: Source, now: Nanos) {
+        taken.run.limit_waste(PASSING_WASTE);
+        while taken.run.count > u64::BITS {
+            self.push(first_tag, taken.split_to(u64::BITS), source, now);
+            first_tag += u64::from(u64::BITS);
+        }
+        self.push(first_tag, taken, source, now);
+    }
+
+    #[inline(always)]
+    fn push(&mut self, first_tag: u64, taken: Taken, source: Source, delivered_at: Nanos) {
+        let (all, Taken { run, position, .. }) = (low_bits(taken.run.count), taken);
+        let (stored, held, open, run) = (all, all, all, Some(run));
+        self.entries.push_back(Entry {
+            first_tag,
+            stored,
+            held,
+            open,
+            run,
+            position,
+            source,
+            delivered_at,
+        });
     }
 
     pub fn len(&self) -> u64 {

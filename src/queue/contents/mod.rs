@@ -97,6 +97,18 @@ impl Contents {
                 || !(self.settings.has_limit() || self.settings.message_ttl.is_some()))
     }
 
+    /// Whether a run that it took in would be the next to leave, and at once.
+    #[inline]
+    pub fn is_clear(&self) -> bool {
+        self.is_plain && self.len == 0 && !self.is_held
+    }
+
+    /// While it is clear, the same as pushing a run and taking all of it.
+    #[inline(always)]
+    pub fn pass(&mut self, run: Run, host: &mut impl Host) -> Taken {
+        self.lanes.first.pass(run, &mut |paging| host.page(self.queue, paging))
+    }
+
     #[inline(always)]
     pub fn push(&mut self, run: Run, host: &mut impl Host) {
         if self.is_plain {
@@ -120,6 +132,9 @@ impl Contents {
     /// while that is on disk, or the queue is held.
     #[inline(always)]
     pub fn next(&mut self, host: &mut impl Host) -> Option<&Run> {
+        if self.len == 0 {
+            return None;
+        }
         if self.is_plain && !self.lanes.first.front()?.marks.contains(Marks::EXPIRING) {
             return self.lanes.first.front().filter(|_| !self.is_held);
         }
@@ -130,7 +145,9 @@ impl Contents {
     /// How many of the first `count` messages of the next run may leave together.
     #[inline]
     pub fn deliverable(&self, count: u32, now: Nanos) -> u32 {
-        if count == 1 || self.are_fresh {
+        let is_timeless = |run: &Run| !run.marks.contains(Marks::EXPIRING);
+        if count == 1 || self.are_fresh || (self.is_plain && self.front().is_some_and(is_timeless))
+        {
             return count;
         }
         let count = match self.next_lane() {
