@@ -3,6 +3,7 @@
 
 mod advice;
 mod interval_log;
+mod timeline;
 
 use std::{
     collections::VecDeque,
