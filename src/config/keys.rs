@@ -1,5 +1,7 @@
 //! What each key does.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result, ensure};
 use http::{HeaderName, header};
 use tracing::level_filters::LevelFilter;
@@ -111,7 +113,12 @@ impl Draft {
             }
             ["management", first, second] if let Some(name) = header_named(first, second) => {
                 let text = value.0.parse().ok().context("expected the value of an HTTP header")?;
-                self.config.http_headers.insert(name, text);
+                self.config.site.headers.insert(name, text);
+            }
+            ["management", "path_prefix"] => self.config.site.set_path_prefix(value.0)?,
+            ["management", "login_session_timeout"] => {
+                let minutes = value.number(1..=u32::MAX)?;
+                self.config.site.session_lifetime = Duration::from_mins(minutes.into());
             }
             ["proxy_protocol"] => self.config.expects_proxy_header = value.flag()?,
             ["ssl_handshake_timeout"] => self.amqp.tls.handshake_timeout = value.millis()?,

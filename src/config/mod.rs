@@ -6,6 +6,7 @@ mod foreign;
 mod keys;
 mod listeners;
 mod seed;
+mod site;
 mod sources;
 mod syntax;
 mod tls_keys;
@@ -14,7 +15,6 @@ mod value;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use http::HeaderMap;
 use tracing::level_filters::LevelFilter;
 
 use crate::{connection::Tunables, shard::Pace, tls::LoginName};
@@ -22,6 +22,7 @@ use foreign::Effect;
 use keys::Draft;
 pub use listeners::{Address, Service, SocketOptions};
 pub use seed::Seed;
+pub use site::Site;
 pub use sources::path_in;
 pub use value::parse_size;
 
@@ -34,8 +35,7 @@ pub struct Config {
     pub socket_options: SocketOptions,
     pub expects_proxy_header: bool,
     pub login_name: LoginName,
-    /// Added to every answer of the HTTP API.
-    pub http_headers: HeaderMap,
+    pub site: Site,
     pub tunables: Tunables,
     pub seed: Seed,
     pub definitions: Option<PathBuf>,

@@ -1,8 +1,9 @@
-//! HTTP: the management API and the metrics. They run on a thread of their own, off the shards.
+//! HTTP: the management API, the web UI and the metrics, on a thread of their own.
 
 pub mod api;
 mod scrape;
 mod serve;
+mod ui;
 
 use std::net::SocketAddr;
 
@@ -14,7 +15,10 @@ pub const SOCKET_NAME: &str = "ctl.sock";
 /// How a request has come. Handlers find it as `ConnectInfo<Door>`.
 #[derive(Clone, Copy, Debug)]
 pub enum Door {
-    Network(SocketAddr),
+    Network {
+        peer: SocketAddr,
+        is_secure: bool,
+    },
     /// Whoever can reach the socket has the data folder, and needs no login.
     DataFolder,
 }

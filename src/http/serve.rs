@@ -3,7 +3,11 @@
 use std::{io, net, os::unix, sync::Arc, thread, time::Duration};
 
 use axum::{
-    Router, extract::ConnectInfo, http::HeaderMap, middleware::map_response, response::Response,
+    Router,
+    extract::ConnectInfo,
+    http::{HeaderMap, header},
+    middleware::map_response,
+    response::Response,
     serve::Listener,
 };
 use hyper::{
@@ -20,8 +24,8 @@ use tokio::{
     sync::Semaphore,
 };
 
-use super::{Door, api, scrape};
-use crate::{admin::Admin, tls};
+use super::{Door, api, scrape, ui};
+use crate::{admin::Admin, config::Site, tls};
 
 /// How often the operators' copy of the topology catches up, so that old edits are freed.
 const CATCH_UP_EVERY: Duration = Duration::from_secs(1);
@@ -46,7 +50,8 @@ impl Endpoint {
             while let Ok(seat) = seats.clone().acquire_owned().await {
                 // This `accept` waits out a lack of descriptors.
                 let (socket, peer) = Listener::accept(&mut listener).await;
-                let (tls, routes, door) = (self.tls.clone(), routes.clone(), Door::Network(peer));
+                let (tls, routes) = (self.tls.clone(), routes.clone());
+                let door = Door::Network { peer, is_secure: tls.is_some() };
                 tokio::spawn(async move {
                     match tls {
                         None => converse(socket, door, routes).await,
@@ -75,23 +80,44 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, door: Door, route
     let _ = server.serve_connection(TokioIo::new(stream), service).await;
 }
 
-/// Serves until the process ends. Every answer of the API gets the `headers`.
+fn public_routes(api: Router, site: Site) -> Router {
+    let ui = ui::routes(&site.path_prefix);
+    let routes = match &*site.path_prefix {
+        "" => ui.merge(api),
+        prefix => ui.nest(prefix, api),
+    };
+    routes.layer(map_response(move |mut response: Response| {
+        add_configured(response.headers_mut(), &site.headers);
+        async { response }
+    }))
+}
+
+fn add_configured(headers: &mut HeaderMap, configured: &HeaderMap) {
+    for (name, value) in configured {
+        // Browsers enforce every policy, so one that was written for RabbitMQ loosens nothing.
+        if name == header::CONTENT_SECURITY_POLICY {
+            headers.append(name, value.clone());
+        } else {
+            headers.insert(name, value.clone());
+        }
+    }
+}
+
+/// Serves until the process ends.
 pub fn spawn(
     management: Vec<Endpoint>,
     local: unix::net::UnixListener,
     metrics: Vec<Endpoint>,
-    headers: HeaderMap,
+    site: Site,
     admin: Arc<Admin>,
 ) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     {
         let _context = runtime.enter();
-        let api = api::routes(admin.clone()).layer(map_response(move |mut response: Response| {
-            response.headers_mut().extend(headers.clone());
-            async { response }
-        }));
+        let api = api::routes(admin.clone(), site.session_lifetime);
+        let public = public_routes(api.clone(), site);
         let most = (admin.node.descriptors().1 / DESCRIPTOR_SHARE).min(MAX_CONNECTIONS) as usize;
-        management.into_iter().try_for_each(|it| it.serve(api.clone(), most))?;
+        management.into_iter().try_for_each(|it| it.serve(public.clone(), most))?;
         metrics.into_iter().try_for_each(|it| it.serve(scrape::routes(admin.clone()), most))?;
         let timed = admin.clone();
         tokio::spawn(async move { timed.keep_latency().await });

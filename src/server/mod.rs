@@ -130,7 +130,7 @@ fn serve(config: Config, data_dir: &Path) -> Result<()> {
         return stop(&shards, &finished).and(Err(error));
     }
     let local = listen::in_folder(data_dir).context("cannot listen in the data folder")?;
-    http::spawn(management, local, metrics, config.http_headers, admin.clone())
+    http::spawn(management, local, metrics, config.site, admin.clone())
         .context("cannot serve HTTP")?;
 
     announce::ready(&admin.node, shards.len());

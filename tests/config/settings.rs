@@ -34,6 +34,26 @@ fn listeners_come_from_the_file() {
 }
 
 #[test]
+fn the_api_and_the_ui_take_a_prefix_a_session_timeout_and_a_further_policy() {
+    let site = Site::with(
+        "management.path_prefix = /ops/broker/\nmanagement.login_session_timeout = 2
+         management.csp.policy = script-src *",
+    );
+    let broker = site.start();
+    let ask = |method, path| Api::of(&broker).send_to(method, path, "");
+    assert_eq!(ask("GET", "/api/whoami").status(), 404);
+    let login = ask("POST", "/ops/broker/api/session");
+    assert!(login.headers()["set-cookie"].to_str().unwrap().contains("Max-Age=120;"));
+    for path in ["/", "/ops/broker", "/ops/broker/"] {
+        let page = ask("GET", path);
+        assert!(page.body().starts_with(b"<!doctype html>"), "{path}");
+        assert_eq!(page.headers().get_all("content-security-policy").iter().count(), 2);
+    }
+    let refusal = Site::with("management.path_prefix = /{name}").refusal();
+    assert!(refusal.contains("management.path_prefix: expected a path"), "{refusal}");
+}
+
+#[test]
 fn protocol_limits_are_enforced() {
     let site = Site::with("max_message_size = 1000\nconsumer_timeout = 200\ncluster_name = warren");
     let broker = site.start();

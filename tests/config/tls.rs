@@ -251,17 +251,18 @@ fn http_and_metrics_are_served_over_tls() {
     let hsts = "management.hsts.policy = max-age=60";
     let (site, authority) = site_with_tls(&(keys("management") + &keys("prometheus") + hsts));
     let broker = site.start();
-    let get = |listener, path| {
+    let ask = |listener, request| {
         let _silent = TcpStream::connect(broker.banner(listener)).unwrap();
         let mut stream = stream_to(broker.banner(listener), authority.client(None));
         let login = "Authorization: Basic Z3Vlc3Q6Z3Vlc3Q=";
-        write!(stream, "GET {path} HTTP/1.0\r\n{login}\r\n\r\n").unwrap();
+        write!(stream, "{request} HTTP/1.0\r\n{login}\r\n\r\n").unwrap();
         io::read_to_string(stream).unwrap()
     };
-    assert!(get("metrics-tls", "/metrics").contains("leveret_connections"));
-    let answer = get("https", "/api/whoami");
+    assert!(ask("metrics-tls", "GET /metrics").contains("leveret_connections"));
+    let answer = ask("https", "GET /api/whoami");
     assert!(answer.contains(r#""name":"guest""#), "{answer}");
     assert!(answer.contains("strict-transport-security: max-age=60"), "{answer}");
+    assert!(ask("https", "POST /api/session").contains("SameSite=Strict; Secure"));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! A small client for the API. Paths are written as they follow `/api/`.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use http::{HeaderMap, Request};
+use http::{HeaderMap, Request, Response};
 pub use serde_json::{Value, json};
 
 pub use crate::support::*;
@@ -71,7 +71,15 @@ impl Api {
     }
 
     pub fn send(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Reply {
-        let uri = format!("http://{}/api/{path}", self.address);
+        let (head, text) = self.send_to(method, &format!("/api/{path}"), body).into_parts();
+        let body =
+            if text.is_empty() { Value::Null } else { serde_json::from_slice(&text).unwrap() };
+        Reply { status: head.status.as_u16(), headers: head.headers, body }
+    }
+
+    /// For any path of the listener, and any kind of answer.
+    pub fn send_to(&self, method: &str, path: &str, body: impl AsRef<[u8]>) -> Response<Vec<u8>> {
+        let uri = format!("http://{}{path}", self.address);
         let mut request = Request::builder().method(method).uri(uri);
         for (name, value) in &self.headers {
             request = request.header(*name, value);
@@ -81,10 +89,7 @@ impl Api {
             body => self.agent.run(request.body(body).unwrap()),
         };
         let (head, mut body) = response.unwrap().into_parts();
-        let text = body.with_config().read_to_vec().unwrap();
-        let body =
-            if text.is_empty() { Value::Null } else { serde_json::from_slice(&text).unwrap() };
-        Reply { status: head.status.as_u16(), headers: head.headers, body }
+        Response::from_parts(head, body.with_config().read_to_vec().unwrap())
     }
 
     pub fn get(&self, path: &str) -> Reply {

@@ -150,7 +150,9 @@ fn bytes_and_fractions_come_back_exactly() {
     // It stands for 255 bytes, so it is longer than any name that stands for itself.
     let key = format!("Not UTF-8, base64 is: {}", "/".repeat(340));
     api.post("bindings/%2F/e/amq.direct/q/q", json!({"routing_key": key})).is(201);
-    api.put(&format!("queues/%2F/{}", escape(&key)), json!({})).refuses(400, "255");
+    api.put(&format!("queues/%2F/{}", escape(&key)), json!({})).is(201);
+    api.post(&format!("bindings/%2F/e/amq.fanout/q/{}", escape(&key)), json!({})).is(201);
+    assert_eq!(api.read(&format!("queues/%2F/{}", escape(&key)))["name"], key);
 
     let (export, (other, other_api)) = (api.read("definitions"), start());
     other_api.post("definitions", export.clone()).is(204);

@@ -23,5 +23,7 @@ mod messages;
 mod node;
 mod records;
 mod routes;
+mod sessions;
 mod tools;
 mod topology;
+mod ui;

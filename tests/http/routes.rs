@@ -17,7 +17,8 @@ const TAGGED: &[&str] = &["management", "policymaker", "monitoring", "administra
 const RULES: [(Rule, &str); 6] = [
     (
         Rule(TAGGED, ADMIN),
-        "GET /overview; GET /whoami; GET /version; GET /cluster-name; GET /extensions
+        "GET /overview; GET /whoami; POST,DELETE /session
+        GET /version; GET /cluster-name; GET /extensions
         GET /feature-flags; GET /deprecated-features; GET /deprecated-features/used
         GET /aliveness-test/{vhost}; GET /healthchecks/node; GET /healthchecks/node/{node}
         GET /health/checks/alarms; GET /health/checks/local-alarms
@@ -37,6 +38,7 @@ const RULES: [(Rule, &str); 6] = [
         GET /bindings/{vhost}/e/{source}/{kind}/{destination}/{key}
         GET /latency; GET /latency/{vhost}; GET /latency/{vhost}/{name}
         GET /latency/{vhost}/{name}/log/{stage}
+        GET /latency-timeline; GET /latency-timeline/{vhost}; GET /latency-timeline/{vhost}/{name}
         GET /advice; GET /advice/{vhost}; GET /advice/{vhost}/{name}
         GET /vhosts; GET /vhost-limits; GET /user-limits; GET /user-limits/{user}
         GET /policies; GET /policies/{vhost}; GET /policies/{vhost}/{name}

@@ -8,13 +8,14 @@ use http::{HeaderMap, StatusCode};
 use serde::de::DeserializeOwned;
 
 use super::{
-    Error, Rates, Result,
+    Error, Rates, Result, Sessions,
     caller::{Access, Caller},
     json::{self, Document, Object, Short},
     query::Query,
 };
 use crate::{
     admin::{Admin, Intent},
+    http::Door,
     routing::VhostId,
     topology::{
         Topology,
@@ -26,6 +27,8 @@ use crate::{
 pub struct Call {
     pub admin: Arc<Admin>,
     pub rates: Arc<Rates>,
+    pub sessions: Arc<Sessions>,
+    pub door: Door,
     pub caller: Caller,
     pub access: Access,
     pub path: Path,
@@ -108,22 +111,34 @@ pub fn created_if(is_new: bool) -> StatusCode {
 }
 
 /// The decoded parameters of a route's path. Indexing is for those that the route always has.
-pub struct Path(Vec<(String, String)>);
+pub struct Path(Vec<(String, Short)>);
 
 impl Path {
-    pub fn new(parameters: &RawPathParams) -> Result<Self> {
+    pub fn new(parameters: &RawPathParams, query: &Query) -> Result<Self> {
+        // Browsers resolve `.` and `..` in a path however they are escaped.
+        let prefix = query.text("name_prefix").unwrap_or_default();
         let checked = |(name, value): (&str, &str)| {
+            let value = Short::of_any_length(value.strip_prefix(prefix).unwrap_or(value).into());
             // A binding's key comes escaped, and is only ever compared.
             if name != "key" {
-                Short::check(value.as_bytes()).map_err(Error::bad_request)?;
+                Short::check(&value).map_err(Error::bad_request)?;
             }
-            Ok((name.into(), value.into()))
+            Ok((name.into(), value))
         };
         parameters.iter().map(checked).collect::<Result<_>>().map(Self)
     }
 
     pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(known, _)| known == name).map(|(_, value)| value.as_str())
+        self.find(name).map(Short::as_str)
+    }
+
+    /// A parameter that names a queue or an exchange, which need not be UTF-8.
+    pub fn bytes(&self, name: &str) -> &[u8] {
+        self.find(name).expect("the route has this parameter")
+    }
+
+    fn find(&self, name: &str) -> Option<&Short> {
+        self.0.iter().find(|(known, _)| known == name).map(|(_, value)| value)
     }
 
     /// Whether the parameter is absent or has this value.
@@ -137,12 +152,12 @@ impl Path {
 
     /// A parameter that names an exchange, where `amq.default` stands for the empty name.
     pub fn exchange(&self, name: &str) -> &[u8] {
-        if &self[name] == crate::connection::DEFAULT_EXCHANGE { b"" } else { self[name].as_bytes() }
+        if &self[name] == crate::connection::DEFAULT_EXCHANGE { b"" } else { self.bytes(name) }
     }
 
     /// The vhost and the name of a queue.
     pub fn queue(&self) -> (&str, &[u8]) {
-        (&self["vhost"], self["name"].as_bytes())
+        (&self["vhost"], self.bytes("name"))
     }
 }
 

@@ -1,17 +1,19 @@
 //! Who is asking, and what their tags allow. The permission patterns are `Admin`'s to check.
 
-use std::net::IpAddr;
+use std::{net::IpAddr, time::Instant};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use http::{HeaderMap, header, uri::Authority};
 
-use super::{Error, Result};
+use super::{Error, Result, Sessions, sessions::SessionKey};
 use crate::{
     admin::Actor,
     connection::{Credential, Tunables},
     http::Door,
     topology::Topology,
 };
+
+const MAX_NAME_BYTES: usize = u8::MAX as usize;
 
 /// What a route needs. Each level needs one of the four management tags, and what is said of a
 /// vhost holds both for the one in the path and for the rows of a list.
@@ -31,26 +33,61 @@ pub enum Access {
 
 pub struct Caller {
     pub actor: Actor,
+    /// Unless the request came with a password, or needed none.
+    pub session: Option<SessionKey>,
 }
 
 impl Caller {
     pub fn log_in(
         topology: &Topology,
         tunables: &Tunables,
+        sessions: &Sessions,
         door: Door,
         headers: &HeaderMap,
     ) -> Result<Self> {
-        let Door::Network(peer) = door else { return Ok(Self { actor: Actor::Owner }) };
-        let (name, password) =
-            credentials(headers).ok_or_else(|| Error::not_authorised("Login required"))?;
+        let Door::Network { peer, .. } = door else {
+            return Ok(Self { actor: Actor::Owner, session: None });
+        };
         let is_loopback = peer.ip().to_canonical().is_loopback() && is_addressed_locally(headers);
-        let user =
-            topology.authenticate(&name, Credential::Password(&password), is_loopback, tunables);
-        user.map(|user| Self { actor: Actor::User(user.clone()) }).map_err(|reason| {
-            let user = String::from_utf8_lossy(&name[..name.len().min(u8::MAX.into())]);
-            tracing::warn!(?user, %peer, reason, "HTTP login refused");
-            Error::not_authorised("Login failed")
-        })
+        let authenticate = |name: &[u8], credential| {
+            let user = topology.authenticate(name, credential, is_loopback, tunables);
+            user.map(|user| Self { actor: Actor::User(user.clone()), session: None }).map_err(
+                |reason| {
+                    let user = String::from_utf8_lossy(&name[..name.len().min(MAX_NAME_BYTES)]);
+                    tracing::warn!(?user, %peer, reason, "HTTP login refused");
+                    Error::not_authorised("Login failed")
+                },
+            )
+        };
+        let credentials = credentials(topology, headers);
+        // A browser may add a password that it remembers, which must not outrank a session.
+        match (SessionKey::of(headers), &credentials) {
+            // The session stands for the proof, as a certificate would.
+            (Some(key), _) => Self::resume(topology, sessions, key, |name| {
+                authenticate(name.as_bytes(), Credential::Certificate)
+            }),
+            (None, Some((name, password))) => authenticate(name, Credential::Password(password)),
+            (None, None) => Err(Error::not_authorised("Login required")),
+        }
+    }
+
+    /// A session ends for good once its user could no longer start it.
+    fn resume(
+        topology: &Topology,
+        sessions: &Sessions,
+        key: SessionKey,
+        admit: impl FnOnce(&str) -> Result<Self>,
+    ) -> Result<Self> {
+        let session = sessions.find(key, Instant::now());
+        let current = session.filter(|session| {
+            topology.user(&session.user).is_some_and(|user| session.has_password_of(user))
+        });
+        let caller = current.and_then(|session| admit(&session.user).ok());
+        let Some(caller) = caller.filter(|it| it.check_tags(Access::Viewer).is_ok()) else {
+            sessions.end(key);
+            return Err(Error::session_ended("The session has ended"));
+        };
+        Ok(Self { session: Some(key), ..caller })
     }
 
     /// `None` for the data folder's owner.
@@ -116,10 +153,16 @@ fn is_addressed_locally(headers: &HeaderMap) -> bool {
         && !["forwarded", "x-forwarded-for", "x-real-ip"].iter().any(|&it| headers.contains_key(it))
 }
 
-fn credentials(headers: &HeaderMap) -> Option<(Vec<u8>, Vec<u8>)> {
+/// The name ends at the first colon, unless that names nobody and a later one does.
+fn credentials(topology: &Topology, headers: &HeaderMap) -> Option<(Vec<u8>, Vec<u8>)> {
     let (scheme, encoded) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    let pair = BASE64_STANDARD.decode(encoded.trim()).ok()?;
-    let colon = memchr::memchr(b':', &pair).filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    let pair = BASE64_STANDARD.decode(encoded.trim()).ok();
+    let pair = pair.filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    let names_user =
+        |&end: &usize| str::from_utf8(&pair[..end]).is_ok_and(|it| topology.user(it).is_some());
+    let mut colons = memchr::memchr_iter(b':', &pair);
+    let of_user = colons.clone().take_while(|&end| end <= MAX_NAME_BYTES).find(names_user);
+    let colon = of_user.or_else(|| colons.next())?;
     Some((pair[..colon].into(), pair[colon + 1..].into()))
 }
 
@@ -140,8 +183,9 @@ mod tests {
         let login = format!("Basic {}", BASE64_STANDARD.encode("guest:guest"));
         let headers = HeaderMap::from_iter([(header::AUTHORIZATION, login.parse().unwrap())]);
         let admits = |peer: &str| {
-            let door = Door::Network(peer.parse().unwrap());
-            Caller::log_in(&topology, &Tunables::default(), door, &headers).is_ok()
+            let door = Door::Network { peer: peer.parse().unwrap(), is_secure: false };
+            let sessions = Sessions::new(Default::default());
+            Caller::log_in(&topology, &Tunables::default(), &sessions, door, &headers).is_ok()
         };
         assert_eq!(["127.0.0.1:1", "[::1]:1", "[::ffff:127.0.0.1]:1"].map(admits), [true; 3]);
         assert_eq!(["192.0.2.1:1", "[2001:db8::1]:1"].map(admits), [false; 2]);

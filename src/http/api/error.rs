@@ -31,6 +31,10 @@ impl Error {
         Self::new(StatusCode::UNAUTHORIZED, "not_authorised", reason)
     }
 
+    pub fn session_ended(reason: impl Display) -> Self {
+        Self::new(StatusCode::UNAUTHORIZED, "session_ended", reason)
+    }
+
     pub fn unavailable(reason: impl Display) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "service_unavailable", reason)
     }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use fancy_regex::RegexBuilder;
+use fancy_regex::{Regex, RegexBuilder};
 use http::StatusCode;
 use serde_json::Value;
 
@@ -17,7 +17,8 @@ const MAX_PAGE_SIZE: usize = 500;
 /// Per name, so that a filter cannot hold up the thread that serves everyone.
 const BACKTRACK_LIMIT: usize = 10_000;
 
-/// `name` is what the filter looks at. Rows that the sort does not tell apart keep their order.
+/// `name` is what the filter looks at, unless the query names fields for that. Rows that the sort
+/// does not tell apart keep their order.
 pub fn list<T>(
     query: &Query,
     mut rows: Vec<T>,
@@ -26,7 +27,13 @@ pub fn list<T>(
 ) -> Result<Document> {
     let total_count = rows.len();
     if let Some(filter) = query.text("name") {
-        rows = filtered(rows, name, filter, query.flag("use_regex")?)?;
+        let filter = Filter::new(filter, query.flag("use_regex")?)?;
+        rows = match query.text("name_fields").map(Columns::parse) {
+            Some(fields) => {
+                filtered(rows, |row| filter.matches_within(&tree(&fields, row, &write)))
+            }
+            None => filtered(rows, |row| filter.matches(&String::from_utf8_lossy(name(row)))),
+        }?;
     }
     if let Some(path) = query.text("sort") {
         rows = sorted(rows, path, &write);
@@ -49,32 +56,52 @@ pub fn list<T>(
     }))
 }
 
-fn filtered<T>(
-    rows: Vec<T>,
-    name: impl Fn(&T) -> &[u8],
-    filter: &str,
-    is_regex: bool,
-) -> Result<Vec<T>> {
-    let invalid = |error| Error::bad_request(format_args!("invalid name filter: {error}"));
-    let pattern = if is_regex { filter.into() } else { fancy_regex::escape(filter) };
-    let mut builder = RegexBuilder::new(&pattern);
-    let regex =
-        builder.case_insensitive(true).backtrack_limit(BACKTRACK_LIMIT).build().map_err(invalid)?;
-    let mut kept = Vec::new();
-    for row in rows {
-        if regex.is_match(&*String::from_utf8_lossy(name(&row))).map_err(invalid)? {
-            kept.push(row);
+struct Filter(Regex);
+
+impl Filter {
+    fn new(text: &str, is_regex: bool) -> Result<Self> {
+        let pattern = if is_regex { text.into() } else { fancy_regex::escape(text) };
+        let mut builder = RegexBuilder::new(&pattern);
+        let regex = builder.case_insensitive(true).backtrack_limit(BACKTRACK_LIMIT).build();
+        regex.map(Self).map_err(Self::invalid)
+    }
+
+    fn matches(&self, text: &str) -> Result<bool> {
+        self.0.is_match(text).map_err(Self::invalid)
+    }
+
+    /// Whether any string in nested objects does.
+    fn matches_within(&self, tree: &Value) -> Result<bool> {
+        match tree {
+            Value::String(text) => self.matches(text),
+            Value::Object(fields) => {
+                fields.values().try_fold(false, |found, it| Ok(found || self.matches_within(it)?))
+            }
+            _ => Ok(false),
         }
     }
-    Ok(kept)
+
+    fn invalid(error: fancy_regex::Error) -> Error {
+        Error::bad_request(format_args!("invalid name filter: {error}"))
+    }
+}
+
+fn filtered<T>(rows: Vec<T>, is_kept: impl Fn(&T) -> Result<bool>) -> Result<Vec<T>> {
+    rows.into_iter()
+        .filter_map(|row| is_kept(&row).map(|it| it.then_some(row)).transpose())
+        .collect()
+}
+
+fn tree<T>(columns: &Columns, row: &T, write: impl Fn(&mut Object, &T)) -> Value {
+    let Document(text) = json::object(columns, |out| write(out, row));
+    serde_json::from_slice(&text).unwrap_or(Value::Null)
 }
 
 /// Writes just the one field of each row to learn its value, so any field can be sorted by.
 fn sorted<T>(rows: Vec<T>, path: &str, write: impl Fn(&mut Object, &T)) -> Vec<T> {
     let columns = Columns::parse(path);
     let key = |row: &T| {
-        let Document(text) = json::object(&columns, |out| write(out, row));
-        let tree = serde_json::from_slice(&text).unwrap_or(Value::Null);
+        let tree = tree(&columns, row, &write);
         path.split('.').try_fold(&tree, |tree, name| tree.get(name)).cloned().unwrap_or_default()
     };
     let mut keyed: Vec<_> = rows.into_iter().map(|row| (key(&row), row)).collect();

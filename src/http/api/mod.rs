@@ -12,8 +12,9 @@ mod query;
 mod rates;
 mod resources;
 mod routes;
+mod sessions;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use axum::{Router, routing::MethodRouter};
 use http::{Method, StatusCode};
@@ -22,7 +23,9 @@ use crate::admin::Admin;
 use call::Call;
 pub use definitions::{check_form, import};
 pub use error::{Error, Result};
+use gate::Gate;
 use rates::Rates;
+use sessions::Sessions;
 
 /// The method of every route, and its path after `/api`.
 pub fn endpoints() -> impl Iterator<Item = (Method, &'static str)> {
@@ -30,15 +33,16 @@ pub fn endpoints() -> impl Iterator<Item = (Method, &'static str)> {
 }
 
 /// Called on the runtime, so that it can start tasks.
-pub(super) fn routes(admin: Arc<Admin>) -> Router {
+pub(super) fn routes(admin: Arc<Admin>, session_lifetime: Duration) -> Router {
     let rates = Arc::new(Rates::default());
     tokio::spawn(rates.clone().sample(admin.clone()));
+    let gate = Gate { admin, rates, sessions: Sessions::new(session_lifetime).into() };
 
     let mut paths = BTreeMap::<_, MethodRouter>::new();
     for route in routes::all().into_iter().map(Arc::new) {
-        let (path, admin, rates) = (route.path, admin.clone(), rates.clone());
+        let (path, gate) = (route.path, gate.clone());
         let filter = route.method.clone().try_into().expect("a standard method");
-        let serve = move |door, request| gate::serve(route, admin, rates, door, request);
+        let serve = move |door, request| gate::serve(route, gate, door, request);
         let methods = paths.remove(path).unwrap_or_default().on(filter, serve);
         paths.insert(path, methods);
     }

@@ -51,6 +51,8 @@ routes! {
     GET    "/overview"                    Observer      overview::show;
     GET    "/version"                     Viewer        overview::version;
     GET    "/whoami"                      Viewer        users::whoami;
+    POST   "/session"                     Viewer        session::start;
+    DELETE "/session"                     Viewer        session::end;
     GET    "/cluster-name"                Viewer        global_parameters::show_cluster_name;
     PUT    "/cluster-name"                Administrator global_parameters::put_cluster_name;
     GET    "/feature-flags"               Viewer        features::flags;
@@ -125,6 +127,9 @@ routes! {
     GET    "/latency/{vhost}"                    Viewer     latency::list;
     GET    "/latency/{vhost}/{name}"             Viewer     latency::list;
     GET    "/latency/{vhost}/{name}/log/{stage}" Viewer     latency::interval_log;
+    GET    "/latency-timeline"                   Viewer     latency::timeline;
+    GET    "/latency-timeline/{vhost}"           Viewer     latency::timeline;
+    GET    "/latency-timeline/{vhost}/{name}"    Viewer     latency::timeline;
     GET    "/advice"                             Viewer     latency::advice;
     GET    "/advice/{vhost}"                     Viewer     latency::advice;
     GET    "/advice/{vhost}/{name}"              Viewer     latency::advice;

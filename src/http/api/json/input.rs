@@ -101,6 +101,10 @@ impl Short {
         u8::try_from(name.len()).map(drop).map_err(too_long)
     }
 
+    pub fn of_any_length(text: String) -> Self {
+        Self { binary: super::bytes::decode(&text), text }
+    }
+
     /// As it was written, for the names that are always text.
     pub fn as_str(&self) -> &str {
         &self.text
@@ -111,7 +115,7 @@ impl TryFrom<String> for Short {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let short = Self { binary: super::bytes::decode(&text), text };
+        let short = Self::of_any_length(text);
         Self::check(&short).map(|()| short)
     }
 }

@@ -56,7 +56,7 @@ impl<'a> Row<'a> {
     /// Between the ends that the path names.
     fn at(call: &'a Call, key: &'a [u8], arguments: Table<'a>) -> Result<Self> {
         let (kind, destination) = match &call.path["kind"] {
-            "q" => (Kind::Queue, call.path["destination"].as_bytes()),
+            "q" => (Kind::Queue, call.path.bytes("destination")),
             "e" => (Kind::Exchange, call.path.exchange("destination")),
             _ => return Err(Error::not_found()),
         };

@@ -82,7 +82,10 @@ pub fn select<'a>(
         return require(is_visible(call, &row.report.profile.user), NOT_YOURS).map(|()| vec![row]);
     }
     let is_shown = |Profile { user, vhost, .. }: &Profile| {
-        is_visible(call, user) && call.path.allows("user", user) && call.path.allows("vhost", vhost)
+        is_visible(call, user)
+            && call.path.allows("user", user)
+            && call.path.allows("vhost", vhost)
+            && call.query.text("vhost").is_none_or(|it| it.as_bytes() == &**vhost)
     };
     let mut rows: Vec<_> = rows.filter(|row| is_shown(&row.report.profile)).collect();
     rows.sort_unstable_by_key(|row| (&row.report.profile.vhost, row.report.profile.origin.peer));

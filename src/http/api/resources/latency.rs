@@ -1,6 +1,6 @@
 //! How long messages take, and what holds them back.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use axum::response::IntoResponse;
 use http::header;
@@ -29,15 +29,32 @@ pub async fn list(call: Call) -> Result<Document> {
     reply(&call, |out, row, window| {
         let idle = Sample::default();
         let sample = window.queues.get(&row.report.id).unwrap_or(&idle);
-        for stage in Stage::ALL {
-            out.object(stage.name(), |out| write_spread(out, sample.times(stage), millis));
-        }
+        write_stages(out, sample);
         out.put("oldest_message_ms", row.report.oldest_age.map(|age| millis(age as f64)))
             .put("prefetch_wait_share", rounded(window.stall_share(sample, Stall::Prefetch)))
             .put("socket_wait_share", rounded(window.stall_share(sample, Stall::Socket)))
             .put("disk_wait_share", rounded(window.stall_share(sample, Stall::Disk)));
     })
     .await
+}
+
+pub async fn timeline(call: Call) -> Result<Document> {
+    let (only, duration) = (named(&call)?, duration(&call)?);
+    let latency = call.admin.latency().await;
+    let intervals = call.admin.read(|topology| {
+        let scope = call.scope(topology)?;
+        let is_in_scope = |id| {
+            let queue = topology.queue(id).map(|it| &it.definition);
+            queue.is_some_and(|it| !it.is_hidden && scope.contains_key(&it.vhost))
+        };
+        Result::<_>::Ok(
+            latency.timeline(duration, |id| only.map_or_else(|| is_in_scope(id), |it| it == id)),
+        )
+    })?;
+    Ok(json::array(&call.query.columns(), intervals, |out, (end, sample)| {
+        let timestamp = end.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
+        write_stages(out.put("timestamp", timestamp), &sample);
+    }))
 }
 
 pub async fn advice(call: Call) -> Result<Document> {
@@ -60,7 +77,7 @@ pub async fn interval_log(call: Call) -> Result<impl IntoResponse> {
 }
 
 pub async fn of_shards(call: Call) -> Result<Document> {
-    let window = window(&call, None).await?;
+    let (window, metrics) = (window(&call, None).await?, call.admin.metrics().await);
     Ok(json::array(
         &call.query.columns(),
         window.shards.iter().enumerate(),
@@ -69,6 +86,11 @@ pub async fn of_shards(call: Call) -> Result<Document> {
                 [window.busy_share(shard), window.share(window.syncs(shard).sum)].map(rounded);
             out.put("shard", shard).put("seconds", rounded(window.duration.as_secs_f64()));
             out.put("busy_share", busy).put("sync_share", syncing);
+            let queues = call.admin.read(|topology| {
+                let shown = topology.queues().filter(|it| !it.definition.is_hidden);
+                shown.filter(|it| usize::from(it.id.shard) == shard).count()
+            });
+            out.put("queues", queues).put("connections", metrics[shard].connections);
             for ((name, ..), spread) in DISTRIBUTIONS.into_iter().zip(spreads) {
                 match name.strip_suffix("_seconds") {
                     Some(name) => out.object(name, |out| write_spread(out, spread, millis)),
@@ -120,6 +142,11 @@ fn named(call: &Call) -> Result<Option<QueueId>> {
 }
 
 async fn window(call: &Call, only: Option<QueueId>) -> Result<Window> {
+    let duration = duration(call)?;
+    Ok(call.admin.latency().await.window(duration, only))
+}
+
+fn duration(call: &Call) -> Result<Duration> {
     let duration = Duration::from_secs(call.query.get("seconds")?.unwrap_or(DEFAULT_SECONDS));
     if duration.is_zero() || duration > KEPT {
         return Err(Error::bad_request(format_args!(
@@ -127,7 +154,13 @@ async fn window(call: &Call, only: Option<QueueId>) -> Result<Window> {
             KEPT.as_secs()
         )));
     }
-    Ok(call.admin.latency().await.window(duration, only))
+    Ok(duration)
+}
+
+fn write_stages(out: &mut Object, sample: &Sample) {
+    for stage in Stage::ALL {
+        out.object(stage.name(), |out| write_spread(out, sample.times(stage), millis));
+    }
 }
 
 fn write_spread(out: &mut Object, spread: &Spread, shown: fn(f64) -> f64) {

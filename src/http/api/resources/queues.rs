@@ -10,6 +10,7 @@ use crate::{
         rates::{Histories, Millis, View, measures},
     },
     queue::{Kind, MILLISECOND, QueueReport},
+    routing::ShardId,
     topology::{Queue, QueueDefinition},
     wire::{Method, TableBuf},
 };
@@ -40,7 +41,11 @@ impl Form {
 }
 
 pub async fn list(call: Call) -> Result<Document> {
-    let (reports, wants_stats) = (call.admin.queues().await, !call.query.flag("disable_stats")?);
+    let (mut reports, wants_stats) =
+        (call.admin.queues().await, !call.query.flag("disable_stats")?);
+    if let Some(shard) = call.query.get::<ShardId>("shard")? {
+        reports.retain(|it| it.id.shard == shard);
+    }
     let holders = Holders::of(&call, if wants_stats { &reports } else { &[] }).await;
     call.admin.read(|topology| {
         let scope = call.scope(topology)?;
@@ -141,6 +146,7 @@ impl<'a> Row<'a> {
             .put("type", queue.settings.kind.type_name())
             .put("exclusive", queue.definition.owner.is_some())
             .put("node", node)
+            .put("shard", queue.id.shard)
             .put("state", if report.is_damaged { "crashed" } else { "running" })
             .put("consumers", report.consumers);
         policies::write_applied(out, &queue.policies);
