@@ -74,6 +74,8 @@ uiTest(
     await broker.define({ queues: [{ name: "earlier" }] });
     await tab.lists(["earlier"], tab.page);
     await tab.page.keyboard.type("-typed");
+    const mayReload = () => dispatchEvent(new Event("beforeunload", { cancelable: true }));
+    assert.equal(await tab.page.evaluate(mayReload), false);
 
     await broker.kill();
     await tab.sees("The broker is lost", tab.page);

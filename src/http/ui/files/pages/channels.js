@@ -28,7 +28,7 @@ export const CHANNEL_LIST = {
     { title: "Channel", sort: "name", cell: (it) => link(["channels", it.name]) },
     VHOST_COLUMN,
     textColumn("User", "user", { isMinor: true }),
-    { title: "State", sort: "state", cell: state },
+    { title: "State", sort: "state", isMinor: true, cell: state },
     numberColumn("Prefetch", "prefetch_count", { show: prefetch, isMinor: true }),
     numberColumn("Unacked", "messages_unacknowledged"),
     rateColumn("Published", "publish"),

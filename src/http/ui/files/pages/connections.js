@@ -26,7 +26,7 @@ const state = ({ state, ssl }) => row(stateBadge(state), ssl && badge("TLS"));
 /** @type {import("../parts/table.js").Column<Connection>[]} */
 const COLUMNS = [
   { title: "Address", sort: "name", cell: (it) => link(["connections", it.name]) },
-  { title: "Name", sort: "user_provided_name", cell: givenName },
+  { title: "Name", sort: "user_provided_name", isMinor: true, cell: givenName },
   VHOST_COLUMN,
   textColumn("User", "user", { isMinor: true }),
   { title: "State", sort: "state", cell: state },

@@ -41,7 +41,7 @@ const COLUMNS = [
       link(["consumers", queue.vhost, queue.name, channel_details.name, consumer_tag]),
   },
   { title: "Queue", sort: "queue.name", cell: queueLink },
-  textColumn("Vhost", "queue.vhost", { isMinor: true }),
+  textColumn("Vhost", "queue.vhost"),
   { title: "Channel", sort: "channel_details.name", isMinor: true, cell: channelLink },
   { title: "State", sort: "activity_status", cell: state },
   numberColumn("Prefetch", "prefetch_count", { show: prefetch, isMinor: true }),

@@ -18,7 +18,7 @@ const COLUMNS = [
   VHOST_COLUMN,
   textColumn("Type", "type"),
   { title: "Features", isMinor: true, cell: (exchange) => row(featureBadges(exchange)) },
-  rateColumn("In", "publish_in", false),
+  rateColumn("In", "publish_in"),
   rateColumn("Out", "publish_out"),
 ];
 

@@ -30,7 +30,7 @@ const COLUMNS = [
   { title: "Features", sort: "type", isMinor: true, cell: (queue) => row(queueBadges(queue)) },
   textColumn("Node", "node", { isMinor: true }),
   numberColumn("Ready", "messages_ready"),
-  numberColumn("Unacked", "messages_unacknowledged"),
+  numberColumn("Unacked", "messages_unacknowledged", { isMinor: true }),
   numberColumn("Consumers", "consumers", { isMinor: true }),
   rateColumn("In", "publish"),
   rateColumn("Out", "deliver_get"),

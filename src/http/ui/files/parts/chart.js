@@ -116,7 +116,7 @@ function plotOptions(area, keys, format, valueAxis) {
         ...axis,
         grid: { show: false },
         size: 26,
-        space: 64,
+        space: 56,
         incrs: TIME_STEPS,
         values: timeLabels,
       },

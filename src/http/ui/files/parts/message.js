@@ -53,7 +53,9 @@ export function messageView({ vhost, message, position, isOpen, loadRest }) {
         ["Routing key", code(message.routing_key)],
         "timestamp" in properties && ["Time", time(properties.timestamp)],
         ["Properties", entries(properties)],
-        ["Headers", entries(deaths ? headersWhere((key) => !DEATH_HEADER.test(key)) : headers)],
+        deaths
+          ? ["Other headers", entries(headersWhere((key) => !DEATH_HEADER.test(key)))]
+          : ["Headers", entries(headers)],
       ),
       deaths && [
         h("h3", {}, "Deaths, the latest first"),

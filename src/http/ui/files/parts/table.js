@@ -94,8 +94,11 @@ export function numberColumn(title, field, { show = format.count, isMinor } = {}
  * @param {string} title
  * @param {string} counter In `message_stats`.
  */
-export const rateColumn = (title, counter, isMinor = true) =>
-  numberColumn(title, `message_stats.${counter}_details.rate`, { show: format.rate, isMinor });
+export const rateColumn = (title, counter) =>
+  numberColumn(title, `message_stats.${counter}_details.rate`, {
+    show: format.rate,
+    isMinor: true,
+  });
 
 /**
  * @template Row
@@ -116,4 +119,4 @@ export const editColumn = (edit, remove) =>
     button("Delete", () => remove(row), "small danger"),
   ]);
 
-export const VHOST_COLUMN = textColumn("Vhost", "vhost", { isMinor: true });
+export const VHOST_COLUMN = textColumn("Vhost", "vhost");
