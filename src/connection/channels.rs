@@ -206,7 +206,9 @@ impl Channels {
         }
         self.by_number[usize::from(number)] = Some(channel);
         self.len += 1;
+        cx.link.trips.asked(number, cx.env.now);
         cx.link.output.method(number, &Method::ChannelOpenOk);
+        cx.link.trips.answered(number, cx.env.now);
         Ok(())
     }
 }

@@ -55,7 +55,7 @@ pub(super) fn greet(cx: &mut Cx<impl Broker>) -> Step {
         locales: LongStr(b"en_US"),
     };
     cx.link.output.method(0, &start);
-    cx.link.asked_at = cx.env.now;
+    cx.link.trips.answered(0, cx.env.now);
     Step::StartOk
 }
 
@@ -64,11 +64,7 @@ pub(super) fn advance(
     method: &Method<'_>,
     cx: &mut Cx<impl Broker>,
 ) -> Result<Progress> {
-    // Unlike the kernel's figure, this includes every proxy on the way.
-    if step != Step::Open {
-        let asked_at = std::mem::replace(&mut cx.link.asked_at, cx.env.now);
-        cx.link.round_trip = cx.link.round_trip.min(cx.env.now - asked_at);
-    }
+    cx.link.trips.asked(0, cx.env.now);
     match (step, *method) {
         (
             Step::StartOk,
@@ -89,6 +85,7 @@ pub(super) fn advance(
             cx.link.rights_version = cx.env.broker.rights_version();
             Arc::make_mut(&mut cx.link.profile).vhost = cx.link.client.vhost_name.clone();
             cx.link.output.method(0, &Method::ConnectionOpenOk);
+            cx.link.trips.answered(0, cx.env.now);
             Ok(Progress::Opened)
         }
         _ => Err(ReplyCode::CommandInvalid
@@ -140,6 +137,7 @@ fn log_in(
         heartbeat: tunables.heartbeat_seconds,
     };
     cx.link.output.method(0, &tune);
+    cx.link.trips.answered(0, cx.env.now);
     Ok(Progress::Next(Step::TuneOk))
 }
 

@@ -6,6 +6,7 @@ use super::{
     Client, Env, Output, Pass, Profile,
     credit::Credit,
     limits::{CONSUMER_WINDOW_BYTES, DELIVERY_WINDOW_BYTES, FRAME_MAX, MAX_REPLY_BACKLOG_BYTES},
+    trips::Trips,
 };
 use crate::{
     queue::{ChannelId, NEVER, Nanos, SubscriptionKey},
@@ -20,9 +21,7 @@ pub(super) struct Link {
     /// The broker's, when the client's rights were last renewed.
     pub rights_version: u64,
     pub has_published: bool,
-    /// The quicker of the client's answers in the handshake, and when it was last asked.
-    pub round_trip: Nanos,
-    pub asked_at: Nanos,
+    pub trips: Trips,
     pub output: Output,
     pub credit: Credit,
     /// Whether the client understands a `basic.cancel` from the broker.
@@ -55,8 +54,7 @@ impl Link {
             pass: None,
             rights_version: 0,
             has_published: false,
-            round_trip: NEVER,
-            asked_at: 0,
+            trips: Trips::default(),
             output: Output::new(FRAME_MAX),
             credit: Credit::default(),
             cancel_notify: false,

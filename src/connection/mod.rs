@@ -19,6 +19,7 @@ mod oversight;
 mod pattern;
 mod tally;
 mod timings;
+mod trips;
 
 use bytes::{Buf, BytesMut};
 

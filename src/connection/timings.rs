@@ -5,7 +5,10 @@ use std::iter::repeat;
 
 use hdrhistogram::Histogram;
 
-use crate::{queue::Nanos, routing::QueueId};
+use crate::{
+    queue::{NEVER, Nanos},
+    routing::QueueId,
+};
 
 /// Histograms count in these.
 pub const TIMING_UNIT: Nanos = 1000;
@@ -42,11 +45,17 @@ impl Stage {
 #[derive(Default)]
 pub struct Times {
     sum: u128,
+    least: Option<Nanos>,
     /// They are collected long before one could fill up.
     counts: Box<[u32]>,
 }
 
 impl Times {
+    /// Exact, as a histogram's is not.
+    pub fn least(&self) -> Option<Nanos> {
+        self.least
+    }
+
     /// Gives the histogram, if anything was timed, and the exact sum.
     pub fn finish(self) -> Option<(Histogram<u64>, u128)> {
         let highest = least_of(self.counts.len().checked_sub(1)?);
@@ -60,6 +69,7 @@ impl Times {
     #[inline]
     fn add(&mut self, time: Nanos, count: u32) {
         self.sum += u128::from(time) * u128::from(count);
+        self.least = Some(time.min(self.least.unwrap_or(NEVER)));
         self.count(bucket_of(time / TIMING_UNIT), count);
     }
 
@@ -94,11 +104,9 @@ fn least_of(bucket: usize) -> u64 {
     ((bucket - (shift << BUCKET_BITS)) as u64) << shift
 }
 
-/// How a queue's clients acknowledge and publish.
+/// How a queue's clients publish.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Habits {
-    /// Messages that were acknowledged by the ack of a later one.
-    pub acked_along: u64,
     /// Publishes that came alone, and promptly after the confirm of the one before.
     pub lockstep_publishes: u64,
     /// The time that those took in all, with the waits between them.
@@ -107,7 +115,6 @@ pub struct Habits {
 
 impl Habits {
     pub fn add(&mut self, other: &Self) {
-        self.acked_along += other.acked_along;
         self.lockstep_publishes += other.lockstep_publishes;
         self.lockstep_time += other.lockstep_time;
     }

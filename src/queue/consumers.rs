@@ -8,8 +8,8 @@ use std::{
 use slab::Slab;
 
 use super::{
-    ChannelId, ConsumerKey, Contents, Host, Kind, Nanos, Notice, QueueCounters, Run, Settings,
-    SubscriptionKey, Taken, Terms,
+    ChannelId, ConsumerKey, Contents, Host, Kind, NEVER, Nanos, Notice, QueueCounters, RoundTrip,
+    Run, Settings, SubscriptionKey, Taken, Terms,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +31,8 @@ pub(super) struct Consumer {
     pub unacked: u32,
     /// Goes below zero when a message is larger than what was left.
     pub credit_bytes: i64,
+    /// When it last settled any.
+    settled_at: Nanos,
     in_rotation: bool,
     /// Its place in the [`Succession`], if there is one.
     rank: Rank,
@@ -129,17 +131,17 @@ impl Consumers {
     }
 
     /// The prefetch and the round trip of those that have a prefetch, on average.
-    pub fn mean_terms(&self) -> (u32, Nanos) {
+    pub fn mean_terms(&self) -> (u32, RoundTrip) {
         let limited = self.all.iter().filter_map(|(_, Consumer { terms, state, .. })| {
             let limits = terms.channel_prefetch.iter().map(|it| it.limit()).chain([terms.prefetch]);
             let is_live = matches!(state, State::Active | State::Starved);
             Some((limits.filter(|&limit| limit > 0 && is_live).min()?, terms.round_trip))
         });
-        let (count, prefetch, round_trip) = limited
-            .fold((0, 0, 0), |(count, a, b), (limit, trip)| {
-                (count + 1, a + u64::from(limit), b + trip)
-            });
-        ((prefetch / count.max(1)) as u32, round_trip / count.max(1))
+        let mean = |of: fn((u16, RoundTrip)) -> u64| {
+            limited.clone().map(of).sum::<u64>() / limited.clone().count().max(1) as u64
+        };
+        let round_trip = RoundTrip { least: mean(|it| it.1.least), jitter: mean(|it| it.1.jitter) };
+        (mean(|it| it.0.into()) as u32, round_trip)
     }
 
     /// The exclusive one, or the single active one.
@@ -190,6 +192,7 @@ impl Consumers {
             terms,
             state: State::Active,
             unacked: 0,
+            settled_at: NEVER,
             in_rotation: false,
             is_dry: false,
             rank,
@@ -200,10 +203,15 @@ impl Consumers {
         Some(key)
     }
 
+    /// Returns whether these begin another batch, and did not come along with the last.
     #[inline]
-    pub fn settle(&mut self, key: ConsumerKey, count: u32) {
-        self.update(key, |consumer| consumer.unacked -= count);
+    pub fn settle(&mut self, key: ConsumerKey, count: u32, now: Nanos) -> bool {
+        let before = self.update(key, |consumer| {
+            consumer.unacked -= count;
+            std::mem::replace(&mut consumer.settled_at, now)
+        });
         self.elect();
+        before != now
     }
 
     /// Makes the first in line the active one, once its predecessor has left or holds nothing.

@@ -144,7 +144,10 @@ impl Queue {
             Request::Settle { consumer, count, acked } => {
                 self.counters.acked += u64::from(acked);
                 self.counters.settled += u64::from(count);
-                consumer.into_iter().for_each(|consumer| self.consumers.settle(consumer, count));
+                if let Some(consumer) = consumer {
+                    let is_new_batch = self.consumers.settle(consumer, count, host.now());
+                    self.stalls.note_settled(count, is_new_batch);
+                }
                 if self.contents.len() == 0 {
                     return Fate::Rests;
                 }

@@ -126,7 +126,14 @@ pub struct Terms {
     pub channel_prefetch: Option<Arc<ChannelPrefetch>>,
     pub credit_bytes: u32,
     /// Of its connection.
-    pub round_trip: Nanos,
+    pub round_trip: RoundTrip,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RoundTrip {
+    pub least: Nanos,
+    /// How much longer the usual one is.
+    pub jitter: Nanos,
 }
 
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! For how long a queue's messages have waited although it had consumers, and for what.
 
-use super::{Nanos, Queue};
+use super::{Nanos, Queue, RoundTrip};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stall {
@@ -16,9 +16,24 @@ pub enum Stall {
 pub(super) struct StallClock {
     current: Option<(Stall, Nanos)>,
     totals: [Nanos; 3],
+    settled: Settled,
+}
+
+/// What consumers have acknowledged or given back, and in how many batches. A batch is what
+/// arrives together, whether in one frame or in many.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Settled {
+    pub messages: u64,
+    pub batches: u64,
 }
 
 impl StallClock {
+    #[inline]
+    pub fn note_settled(&mut self, count: u32, is_new_batch: bool) {
+        self.settled.messages += u64::from(count);
+        self.settled.batches += u64::from(is_new_batch);
+    }
+
     #[inline]
     pub fn note(&mut self, stall: Option<Stall>, now: Nanos) {
         if let Some((ended, since)) =
@@ -33,18 +48,34 @@ impl StallClock {
 pub struct Stalls {
     /// By [`Stall`].
     pub times: [Nanos; 3],
+    pub settled: Settled,
     /// The means over the consumers that have a prefetch, or 0 if none has.
     pub prefetch: u32,
-    pub round_trip: Nanos,
+    pub round_trip: RoundTrip,
+}
+
+impl Stalls {
+    /// The consumers' terms are those of the `later` ones.
+    pub fn add(&mut self, later: &Self) {
+        if later.times != [0; 3] {
+            let times = std::array::from_fn(|at| self.times[at] + later.times[at]);
+            let settled = Settled {
+                messages: self.settled.messages + later.settled.messages,
+                batches: self.settled.batches + later.settled.batches,
+            };
+            *self = Self { times, settled, ..*later };
+        }
+    }
 }
 
 impl Queue {
     /// Those since the last call, if there were any.
     pub fn take_stalls(&mut self, now: Nanos) -> Option<Stalls> {
         self.stalls.note(self.stalls.current.map(|(stall, _)| stall), now);
+        let settled = std::mem::take(&mut self.stalls.settled);
         let times = Some(std::mem::take(&mut self.stalls.totals)).filter(|it| *it != [0; 3])?;
         let (prefetch, round_trip) = self.consumers.mean_terms();
-        Some(Stalls { times, prefetch, round_trip })
+        Some(Stalls { times, settled, prefetch, round_trip })
     }
 
     /// After a deal.

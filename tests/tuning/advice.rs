@@ -21,15 +21,38 @@ fn backlog_without_consumers() {
 fn distant_consumer_with_a_low_prefetch() {
     let broker = Broker::start(2);
     let queue = broker.filled_queue(&mut broker.raw(), 2000);
-    let mut consumer = distant_client(&broker, 100);
-    consumer.qos(consumer_prefetch(1)).subscribe(consume(&queue));
+    let mut consumer = distant_consumer(&broker, &queue, 1, 100);
     let advice = advice_while(&broker, &queue, "prefetch", || {
         let tag = consumer.delivery().method.delivery_tag;
         pause(100 + 25);
         consumer.send(ack(tag)).flush();
     });
     // Five would just cover the round trip. A busy machine makes the handler seem slower.
-    assert!(advice["prefetch"].as_u64().unwrap() >= 3, "{advice}");
+    assert!((3..=20).contains(&advice["prefetch"].as_u64().unwrap()), "{advice}");
+}
+
+#[test]
+fn consumer_that_sends_single_acks_in_batches() {
+    let broker = Broker::start(2);
+    let queue = broker.filled_queue(&mut broker.raw(), 5000);
+    let mut consumer = distant_consumer(&broker, &queue, 8, 100);
+    let advice = advice_while(&broker, &queue, "prefetch", || {
+        let tags = [(); 8].map(|()| consumer.delivery().method.delivery_tag);
+        pause(100 + 100);
+        tags.into_iter().fold(&mut consumer, |consumer, tag| consumer.send(ack(tag))).flush();
+    });
+    assert!((16..=64).contains(&advice["prefetch"].as_u64().unwrap()), "{advice}");
+}
+
+#[test]
+fn consumer_that_has_only_just_come_to_a_backlog() {
+    let broker = Broker::start(1);
+    let mut raw = broker.raw();
+    let queue = broker.filled_queue(&mut raw, 10);
+    pause(2000);
+    raw.qos(consumer_prefetch(1)).subscribe(consume(&queue));
+    let advice = &broker.ctl_json(&["advise", &queue, "--seconds", "1"])[0];
+    assert_eq!(advice["bottleneck"], "slow_consumers", "{advice}");
 }
 
 #[test]
@@ -74,7 +97,8 @@ fn consumer_that_does_not_read() {
 fn publisher_that_waits_for_each_confirm() {
     let broker = Broker::start(2);
     let mut publisher = distant_client(&broker, 50);
-    let queue = broker.queue_with(publisher.enable_confirms(), Classic, &[max_length(0)]);
+    publisher.enable_confirms();
+    let queue = broker.queue_with(&mut broker.raw(), Classic, &[max_length(0)]);
     advice_while(&broker, &queue, "serial_confirms", || {
         publisher.put(publish("", &queue, "one"));
         pause(50);

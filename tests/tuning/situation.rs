@@ -17,13 +17,30 @@ pub fn pause(millis: u64) {
     thread::sleep(Duration::from_millis(millis));
 }
 
-/// A client that takes this long over each step of the handshake, as a distant one would.
+/// A client that takes this long over each step of opening its channel, as a distant one would.
+/// Its handshake takes twice as long, as that of a program which has just started does.
 pub fn distant_client(broker: &Broker, round_trip_millis: u64) -> Raw {
     let mut raw = broker.greeted();
-    pause(round_trip_millis);
+    pause(2 * round_trip_millis);
     raw.send(broker.login()).expect::<connection::Tune>();
+    pause(2 * round_trip_millis);
+    raw.send((default_tuning(), open_vhost("/"))).expect::<connection::OpenOk>();
     pause(round_trip_millis);
-    raw.open(default_tuning());
+    raw.open_channel(1);
+    pause(round_trip_millis);
+    raw
+}
+
+pub fn distant_consumer(
+    broker: &Broker,
+    queue: &str,
+    prefetch: u16,
+    round_trip_millis: u64,
+) -> Raw {
+    let mut raw = distant_client(broker, round_trip_millis);
+    raw.qos(consumer_prefetch(prefetch));
+    pause(round_trip_millis);
+    raw.subscribe(consume(queue));
     raw
 }
 

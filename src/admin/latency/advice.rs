@@ -3,15 +3,18 @@
 use super::{Sample, Window, millis};
 use crate::{
     connection::Stage,
-    queue::{Nanos, QueueReport, Stall},
+    queue::{Nanos, QueueReport, SECOND, Stall, Stalls},
 };
 
 /// A cause has to account for this share of the time.
 const MOSTLY: f64 = 0.5;
 /// A shard or a consumer that is this busy has nothing more to give.
 const SATURATED: f64 = 0.9;
-/// Work that is a smaller part of a round trip than this is lost in its jitter.
-const LEAST_WORK: f64 = 1.0 / 64.0;
+/// Work is lost in the jitter of a round trip, which is taken to be within these parts of it.
+const LEAST_JITTER: f64 = 1.0 / 64.0;
+const MOST_JITTER: f64 = 1.0 / 16.0;
+/// A message that has waited this long shows that consumers do not keep up.
+const BACKLOG_AGE: Nanos = SECOND;
 /// Consumers without a prefetch are behind once they each hold this many, and gain more.
 const HOARD: u64 = 100;
 
@@ -133,29 +136,41 @@ impl Case<'_> {
                 remedy,
             ));
         }
-        let frames = acks.count().saturating_sub(self.sample.habits.acked_along).max(1);
-        let batch = (acks.count() as f64 / frames as f64).round();
-        let trip = (self.sample.stalls.round_trip as f64).min(held);
-        let work = (held - trip).max(trip * LEAST_WORK).max(1.0);
-        let busy = (prefetch / batch).floor().max(1.0) * work / held.max(1.0);
+        let Stalls { settled, round_trip, .. } = self.sample.stalls;
+        let batch =
+            (settled.messages as f64 / settled.batches.max(1) as f64).round().clamp(1.0, prefetch);
+        let trip = (round_trip.least as f64).min(held);
+        // All the few trips that were timed may have been long, but the many acks show the jitter.
+        let lead = held - self.sample.quickest_ack.map_or(held, |it| it as f64);
+        let jitter =
+            lead.max(round_trip.jitter as f64).clamp(trip * LEAST_JITTER, trip * MOST_JITTER);
+        let busy = (prefetch / batch).floor() * (held - trip) / held.max(1.0);
         // Twice what just covers a round trip, since no handler takes the same time every time.
-        let enough = |work: f64| (batch * (1.0 + 2.0 * trip / work).ceil().max(2.0)) as u16;
+        let enough = |work: f64| batch * (1.0 + 2.0 * trip / work.max(1.0)).ceil().max(2.0);
         let evidence = format!(
             "{waited}; an ack took {} ms, and a round trip {} ms",
             millis(held),
             millis(trip)
         );
-        Some(if busy < SATURATED {
-            let prefetch = enough(work);
-            let evidence =
-                format!("{evidence}, so a consumer worked about {} of the time", percent(busy));
+        // With many batches on their way, jitter alone adds up to what looks like a busy consumer.
+        let travels = trip / held.max(1.0);
+        Some(if busy < SATURATED || travels >= SATURATED {
+            let prefetch = enough((held - trip).max(jitter)).max(2.0 * prefetch) as u16;
+            let evidence = match busy < SATURATED {
+                true => {
+                    format!("{evidence}, so a consumer worked about {} of the time", percent(busy))
+                }
+                false => {
+                    format!("{evidence}, so a message travelled for {} of that", percent(travels))
+                }
+            };
             let remedy = format!("raise each consumer's prefetch to {prefetch}");
             Advice {
                 prefetch: Some(prefetch),
                 ..Advice::new(Bottleneck::Prefetch, evidence, &remedy)
             }
         } else {
-            let (each, prefetch) = (held / prefetch, enough(held / prefetch * batch));
+            let (each, prefetch) = (held / prefetch, enough(held / prefetch * batch) as u16);
             let evidence = format!(
                 "{evidence}, so a consumer never idled and took {} ms a message",
                 millis(each)
@@ -221,7 +236,9 @@ impl Case<'_> {
         let (confirms, syncs) =
             (self.sample.times(Stage::Confirm), self.window.syncs(self.queue.id.shard.into()));
         let syncing = self.window.share(syncs.sum + u128::from(syncs.count() * self.sync_delay));
-        (self.queue.id.durable && syncing >= MOSTLY && confirms.count() > 0).then(|| {
+        // The log serves other queues too, and transient messages do not wait for it.
+        let waits = self.queue.id.durable && confirms.mean() >= MOSTLY * syncs.mean().max(1.0);
+        (waits && syncing >= MOSTLY).then(|| {
             let evidence = format!(
                 "its log spent {} of the time on syncs of {} ms, and a confirm took {} ms",
                 percent(syncing),
@@ -235,8 +252,15 @@ impl Case<'_> {
         })
     }
 
+    /// Its share, if it is the main reason why messages waited, and they mostly did. Consumers
+    /// that have only just come leave that to be told by the age of the backlog.
     fn stalled(&self, stall: Stall) -> Option<f64> {
-        Some(self.window.stall_share(self.sample, stall)).filter(|&share| share >= MOSTLY)
+        let times = self.sample.stalls.times;
+        let is_behind = self.window.share(times.iter().sum::<Nanos>().into()) >= MOSTLY
+            || self.queue.oldest_age >= Some(BACKLOG_AGE);
+        let is_main = times.iter().all(|&other| other <= times[stall as usize]);
+        (is_behind && is_main && times != [0; 3])
+            .then(|| self.window.stall_share(self.sample, stall))
     }
 
     fn count(&self, stage: Stage) -> u64 {

@@ -28,6 +28,7 @@ pub const KEPT: Duration = Duration::from_secs(60);
 pub struct Sample {
     /// By [`Stage`], in nanoseconds.
     times: [Spread; 3],
+    quickest_ack: Option<Nanos>,
     habits: Habits,
     stalls: Stalls,
 }
@@ -38,20 +39,18 @@ impl Sample {
     }
 
     fn of(timings: QueueTimings) -> Self {
+        let quickest_ack = timings.times[Stage::Ack as usize].least();
         let times = timings.times.map(|times| {
             times.finish().map(|(it, sum)| Spread::of(&it, TIMING_UNIT, sum)).unwrap_or_default()
         });
-        Self { times, habits: timings.habits, stalls: Stalls::default() }
+        Self { times, quickest_ack, habits: timings.habits, stalls: Stalls::default() }
     }
 
-    /// The consumers' terms are those of the `later` one.
     fn add(&mut self, later: &Self) {
         self.times.iter_mut().zip(&later.times).for_each(|(own, other)| own.add(other));
+        self.quickest_ack = self.quickest_ack.into_iter().chain(later.quickest_ack).min();
         self.habits.add(&later.habits);
-        if later.stalls.times != [0; 3] {
-            let times = std::array::from_fn(|at| self.stalls.times[at] + later.stalls.times[at]);
-            self.stalls = Stalls { times, ..later.stalls };
-        }
+        self.stalls.add(&later.stalls);
     }
 }
 

@@ -74,7 +74,7 @@ impl Confirms {
         while let Some(sent) = self.sent.pop_front_if(|sent| sent.last_number <= through) {
             timings.add(sent.queue, Stage::Confirm, now - sent.at, sent.count);
             if let Some(since) = last_confirm_at.filter(|_| is_lone)
-                && sent.at.saturating_sub(since) <= 2 * cx.link.round_trip + PROMPTLY
+                && sent.at.saturating_sub(since) <= 2 * cx.link.trips.estimate().least + PROMPTLY
             {
                 let habits = timings.habits(sent.queue);
                 habits.lockstep_publishes += 1;

@@ -217,7 +217,7 @@ impl Channel {
             prefetch: self.subscriptions.prefetch,
             channel_prefetch: self.subscriptions.shared.clone(),
             credit_bytes: credit_bytes as u32,
-            round_trip: cx.link.round_trip,
+            round_trip: cx.link.trips.estimate(),
         };
         self.call(queue, Call::Consume(terms), cx);
         Ok(key)

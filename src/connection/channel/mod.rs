@@ -227,6 +227,9 @@ impl Channel {
 
     fn execute(&mut self, payload: &[u8], cx: &mut Cx<impl Broker>) -> Result<()> {
         let method = Method::decode(payload)?;
+        if is_set_up(&method) {
+            cx.link.trips.asked(self.number, cx.env.now);
+        }
         match method {
             Method::BasicPublish { .. } => {
                 self.assembly = Some(Assembly::new(self.number, payload))
@@ -329,6 +332,9 @@ impl Channel {
 
     fn reply(&self, method: &Method<'_>, cx: &mut Cx<impl Broker>) {
         cx.link.output.method(self.number, method);
+        if is_set_up(method) {
+            cx.link.trips.answered(self.number, cx.env.now);
+        }
     }
 
     fn call(&self, queue: QueueId, call: Call, cx: &mut Cx<impl Broker>) {
@@ -369,6 +375,26 @@ enum Answer {
     Queue(Reply),
     Topology(Result<Outcome>),
     Fence,
+}
+
+/// Whether it is one of the requests, or answers, that clients take strictly in turn.
+fn is_set_up(method: &Method<'_>) -> bool {
+    use Method::*;
+    matches!(
+        method,
+        BasicQos { .. }
+            | BasicQosOk
+            | BasicConsume { .. }
+            | BasicConsumeOk { .. }
+            | ExchangeDeclare { .. }
+            | ExchangeDeclareOk
+            | QueueDeclare { .. }
+            | QueueDeclareOk { .. }
+            | QueueBind { .. }
+            | QueueBindOk
+            | ConfirmSelect { .. }
+            | ConfirmSelectOk
+    )
 }
 
 fn queue_resource<'a>(name: &'a [u8], cx: &'a Cx<impl Broker>) -> Resource<'a> {

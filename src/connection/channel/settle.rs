@@ -48,12 +48,7 @@ impl Channel {
             _ if self.unacked.is_open(tag) => tag,
             _ => return Err(unknown_tag(tag)),
         };
-        let mut named = 1;
         while let Some(claim) = self.unacked.claim_oldest(last) {
-            if verdict == Verdict::Ack {
-                let habits = cx.env.tally.timings.habits(self.unacked.queue_of(claim));
-                habits.acked_along += u64::from(claim.count() - std::mem::take(&mut named));
-            }
             self.judge(claim, verdict, cx);
         }
         Ok(())
