@@ -5,12 +5,14 @@
 //! [`admin`], [`http`], [`server`].
 
 pub mod admin;
+pub mod cluster;
 pub mod config;
 pub mod connection;
 pub mod encoding;
 pub mod http;
 pub mod metrics;
 pub mod queue;
+pub mod remote;
 pub mod routing;
 pub mod server;
 pub mod shard;

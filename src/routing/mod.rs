@@ -32,6 +32,8 @@ impl QueueId {
     }
 }
 
+/// A member of a cluster. It is random, and lasts as long as the member's data.
+pub type NodeId = u64;
 pub type ShardId = u16;
 pub type VhostId = u32;
 

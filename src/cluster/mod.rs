@@ -1,0 +1,3 @@
+//! Several nodes as one broker. All of this runs beside the shards, on threads of its own.
+
+pub mod raft;
