@@ -1,3 +1,4 @@
 //! Several nodes as one broker. All of this runs beside the shards, on threads of its own.
 
+pub mod link;
 pub mod raft;
