@@ -1,4 +1,5 @@
 //! Several nodes as one broker. All of this runs beside the shards, on threads of its own.
 
 pub mod link;
+pub mod log;
 pub mod raft;

@@ -6,7 +6,7 @@ use rustix::io::Errno;
 
 use super::Disk;
 
-pub(super) type Result<T> = std::result::Result<T, Failure>;
+pub(crate) type Result<T> = std::result::Result<T, Failure>;
 
 #[derive(Debug)]
 pub enum Failure {
@@ -26,7 +26,7 @@ pub struct Damage {
 }
 
 impl Damage {
-    pub(super) fn new(disk: &dyn Disk, file: &str, offset: u64, problem: &'static str) -> Self {
+    pub(crate) fn new(disk: &dyn Disk, file: &str, offset: u64, problem: &'static str) -> Self {
         Self { folder: disk.path().into(), file: file.into(), offset, problem }
     }
 }
@@ -58,7 +58,7 @@ impl From<Damage> for Failure {
     }
 }
 
-pub(super) trait Doing<T> {
+pub(crate) trait Doing<T> {
     fn doing(self, verb: &str, file: &str) -> Result<T>;
 
     /// A sync is never tried again: the kernel may have dropped the pages that it could not write.

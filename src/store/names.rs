@@ -1,13 +1,13 @@
 //! The names of the files in a data folder.
 
-pub(super) type FileId = u64;
+pub(crate) type FileId = u64;
 
 pub(super) const FORMAT: &str = "format";
 pub(super) const DEFINITIONS: &str = "definitions";
 pub(super) const CURRENT: &str = "current";
 const DRAFT: &str = ".draft";
 
-pub(super) fn log(id: FileId) -> String {
+pub(crate) fn log(id: FileId) -> String {
     format!("{id:016x}.log")
 }
 
@@ -29,7 +29,7 @@ pub(super) fn draft(name: &str) -> String {
     format!("{name}{DRAFT}")
 }
 
-pub(super) fn parse_log(name: &str) -> Option<FileId> {
+pub(crate) fn parse_log(name: &str) -> Option<FileId> {
     parse_id(name.strip_suffix(".log")?)
 }
 

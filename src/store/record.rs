@@ -21,14 +21,14 @@ const CHECKED_FROM: usize = 12;
 pub(super) const FIXED_ID: FileId = u64::from_le_bytes(*b"leveret\0");
 
 /// Is told of damage, and decides whether reading goes on.
-pub(super) type OnDamage<'a> = &'a mut dyn FnMut(Damage) -> Result<()>;
+pub(crate) type OnDamage<'a> = &'a mut dyn FnMut(Damage) -> Result<()>;
 
 /// The [`OnDamage`] that stops at the first.
-pub(super) fn refuse(damage: Damage) -> Result<()> {
+pub(crate) fn refuse(damage: Damage) -> Result<()> {
     Err(damage.into())
 }
 
-pub(super) struct Record<'a> {
+pub(crate) struct Record<'a> {
     pub offset: u64,
     synced: u64,
     pub payload: &'a [u8],
@@ -72,7 +72,7 @@ fn checksum(record: &[u8], id: FileId, offset: u64) -> u32 {
 }
 
 /// A whole file in memory.
-pub(super) struct Contents<'a> {
+pub(crate) struct Contents<'a> {
     disk: &'a dyn Disk,
     name: &'a str,
     pub bytes: Vec<u8>,
@@ -129,14 +129,14 @@ impl<'a> Contents<'a> {
     }
 }
 
-pub(super) const BAD_RECORD: &str = "a record fails its checksum";
+pub(crate) const BAD_RECORD: &str = "a record fails its checksum";
 
-pub(super) fn missing(disk: &dyn Disk, name: &str) -> Damage {
+pub(crate) fn missing(disk: &dyn Disk, name: &str) -> Damage {
     Damage::new(disk, name, 0, "the file is missing")
 }
 
 /// Opens a file that must exist, so that its absence is damage.
-pub(super) fn open(disk: &dyn Disk, name: &str) -> Result<Box<dyn File>> {
+pub(crate) fn open(disk: &dyn Disk, name: &str) -> Result<Box<dyn File>> {
     match disk.open(name) {
         Err(error) if error.kind() == ErrorKind::NotFound => Err(missing(disk, name).into()),
         result => result.doing("open", name),

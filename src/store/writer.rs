@@ -14,7 +14,7 @@ use super::{
 const PADDING_BYTES: usize = 256 << 10;
 const SMALL_WRITE_BYTES: usize = PADDING_BYTES / 16;
 
-pub(super) struct Writer {
+pub(crate) struct Writer {
     pub id: FileId,
     name: String,
     file: Box<dyn File>,
@@ -126,11 +126,11 @@ pub(super) fn write_value(disk: &dyn Disk, name: String, value: &impl Serialize)
 }
 
 /// Replaces a file of one record, so that a crash leaves either the old or the new.
-pub(super) fn replace_value(disk: &dyn Disk, name: &str, value: &impl Serialize) -> Result<()> {
+pub(crate) fn replace_value(disk: &dyn Disk, name: &str, value: &impl Serialize) -> Result<()> {
     write_value(disk, names::draft(name), value)?.publish(disk, name)
 }
 
-pub(super) fn read_value<T: DeserializeOwned>(disk: &dyn Disk, name: &str) -> Result<T> {
+pub(crate) fn read_value<T: DeserializeOwned>(disk: &dyn Disk, name: &str) -> Result<T> {
     let contents = Contents::read(disk, name)?;
     let record = Record::parse(&contents.bytes, FIXED_ID, 0);
     let value = record.and_then(|record| postcard::from_bytes(record.payload).ok());
