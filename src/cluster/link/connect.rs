@@ -97,12 +97,12 @@ impl Mesh {
     }
 
     pub(super) async fn keep_dialling(self, peer: NodeId) {
-        loop {
+        for prefers_heard in [true, false].into_iter().cycle() {
             let claimed = lock(&self.0.state).claims.get(&peer).map(|it| it.link.clone());
             if let Some(link) = claimed {
                 link.closed().await;
             }
-            let Some(address) = self.address_of(peer) else { return };
+            let Some(address) = self.address_of(peer, prefers_heard) else { return };
             let outcome = self.dial(&address).await;
             outcome.as_ref().err().inspect(|failure| self.0.complaints.log(&address, failure));
             let is_routine = outcome.err().is_none_or(|failure| failure.is_routine());
@@ -111,10 +111,11 @@ impl Mesh {
     }
 
     /// A peer that has moved says so before the directory does.
-    fn address_of(&self, peer: NodeId) -> Option<String> {
+    fn address_of(&self, peer: NodeId, prefers_heard: bool) -> Option<String> {
         let state = lock(&self.0.state);
         let listed = state.directory.as_ref()?.addresses.get(&peer)?;
-        Some(state.claims.get(&peer).map_or(listed, |claim| &claim.hello.address).clone())
+        let heard = state.claims.get(&peer).map(|claim| &claim.hello.address);
+        Some(heard.filter(|_| prefers_heard).unwrap_or(listed).clone())
     }
 
     async fn dial(&self, address: &str) -> Result<(), Failure> {

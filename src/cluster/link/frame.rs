@@ -11,10 +11,7 @@ pub(super) const HEADER_BYTES: usize = 10;
 /// Whom a frame is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Service {
-    /// Votes, snapshots and proposals.
     Raft,
-    /// Log entries, and the answers to them.
-    Appends,
     Membership,
     Metadata,
     Queues,
@@ -23,8 +20,8 @@ pub enum Service {
 
 impl Service {
     /// In the order of their numbers.
-    const ALL: [Self; 6] =
-        [Self::Raft, Self::Appends, Self::Membership, Self::Metadata, Self::Queues, Self::Reports];
+    const ALL: [Self; 5] =
+        [Self::Raft, Self::Membership, Self::Metadata, Self::Queues, Self::Reports];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

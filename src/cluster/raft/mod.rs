@@ -1,5 +1,22 @@
 //! Raft groups, on `openraft`.
 
+mod appends;
+mod election;
+mod founding;
+mod group;
+mod groups;
+mod machine;
+mod network;
+mod signs;
+#[cfg(test)]
+mod tests;
 mod types;
+mod wire;
 
+pub use election::NOBODY;
+pub use group::{Group, NoMajority, Status};
+pub use groups::Groups;
+pub use machine::AnyMachine;
 pub use types::{GroupId, METADATA, Member, Payload, Types};
+
+pub type Raft = openraft::Raft<Types, AnyMachine>;
