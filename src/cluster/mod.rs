@@ -3,3 +3,4 @@
 pub mod link;
 pub mod log;
 pub mod raft;
+pub mod replica;

@@ -6,6 +6,7 @@ pub mod client;
 pub mod disk;
 pub mod flow;
 pub mod methods;
+pub mod seeds;
 pub mod socket;
 pub mod world;
 

@@ -1,52 +1,21 @@
 //! Turns a seed into a world: its size, who moves next, and how many bytes each move takes.
 
-use std::{env, ops::Range, panic};
-
 use leveret::{shard::Pace, store::Settings};
-use rand::{prelude::*, rngs::Xoshiro256PlusPlus};
+use rand::prelude::*;
 
+pub use crate::in_process::seeds::{Dice, each_seed, magnitude, pick};
 use crate::in_process::{
     disk::MemoryDisk,
     world::{ClientId, Move, Schedule, World},
 };
 
-/// A named generator, so that a seed means the same on every platform.
-pub type Dice = Xoshiro256PlusPlus;
 pub type Simulation = World<Seeded>;
-
-const SEEDS_VARIABLE: &str = "LEVERET_SEEDS";
 
 /// Runs `test` in a new world for each seed.
 pub fn simulate(usual_seed_count: u64, test: fn(&mut Simulation, &mut Dice)) {
     each_seed(usual_seed_count, |dice| {
         test(&mut Simulation::seeded(MemoryDisk::new(dice.random()), dice), dice);
     });
-}
-
-pub fn each_seed(usual_seed_count: u64, test: impl Fn(&mut Dice) + panic::RefUnwindSafe) {
-    for seed in chosen_seeds().unwrap_or(0..usual_seed_count) {
-        let outcome = panic::catch_unwind(|| test(&mut Dice::seed_from_u64(seed)));
-        assert!(outcome.is_ok(), "seed {seed} failed; replay it with {SEEDS_VARIABLE}={seed}");
-    }
-}
-
-fn chosen_seeds() -> Option<Range<u64>> {
-    let text = env::var(SEEDS_VARIABLE).ok()?;
-    let number = |text: &str| text.parse::<u64>().expect("a seed, or a range such as 0..5000");
-    Some(match text.split_once("..") {
-        Some((start, end)) => number(start)..number(end),
-        None => number(&text)..number(&text) + 1,
-    })
-}
-
-pub fn pick<T: Copy>(dice: &mut Dice, choices: &[T]) -> T {
-    *choices.choose(dice).expect("something to pick from")
-}
-
-/// From 1 to `most`, with every order of magnitude as likely as the next.
-pub fn magnitude(dice: &mut Dice, most: usize) -> usize {
-    let bound = most >> dice.random_range(0..=most.ilog2());
-    dice.random_range(bound.div_ceil(2)..=bound)
 }
 
 pub struct Seeded {
