@@ -9,6 +9,8 @@ mod machine;
 mod network;
 mod signs;
 #[cfg(test)]
+mod testing;
+#[cfg(test)]
 mod tests;
 mod types;
 mod wire;
