@@ -1,13 +1,17 @@
 //! Changing the topology.
 
-use std::slice;
+use std::{borrow::Cow, slice};
+
+use futures_util::future::Either;
 
 use super::{Actor, Admin};
 use crate::{
+    cluster::broker::Broker,
     connection::{Change, Client, Outcome},
     routing::QueueId,
     topology::{
         Command, Made, NoEffects, Topology,
+        cluster::{Order, Proposed},
         records::{Record, RecordKey},
     },
     wire::{Error, Method, Name, Result},
@@ -31,13 +35,20 @@ pub struct Failed {
     pub error: Error,
 }
 
+/// Each with the index of its intent, and the intent at which they have stopped.
+type Orders = (Vec<(usize, Order)>, Result<(), Failed>);
+
+/// So many go into one entry of the cluster's log, which holds up the next while it is applied.
+const ORDERS_AT_ONCE: usize = 4096;
+
 /// The client for the last vhost, since making one takes longer than most commands.
 #[derive(Default)]
 struct LastClient(Option<(u64, Client)>);
 
 impl Admin {
-    /// The change is made before this returns, so nothing on the caller's thread can come between
-    /// it and a [`Self::read`]. The result comes once it is stored: whether anything changed.
+    /// On a single node the change is made before this returns, so nothing on the caller's thread
+    /// can come between it and a [`Self::read`]. The result comes once it is stored: whether
+    /// anything changed.
     pub fn apply(
         &self,
         actor: &Actor,
@@ -60,6 +71,40 @@ impl Admin {
 
     /// Stops at the first that fails. The result is how many changed something.
     pub fn apply_all(
+        &self,
+        actor: &Actor,
+        intents: &[Intent<'_>],
+    ) -> impl Future<Output = Result<usize, Failed>> + use<> {
+        match self.broker.clone() {
+            Some(broker) => Either::Left(propose(broker, self.orders(actor, intents))),
+            None => Either::Right(self.execute_all(actor, intents)),
+        }
+    }
+
+    /// Judges each intent as if those before it had been carried out.
+    fn orders(&self, actor: &Actor, intents: &[Intent<'_>]) -> Orders {
+        let (replica, mut last) = (self.replica(), LastClient::default());
+        let (mut topology, mut orders) = (Cow::Borrowed(replica.topology()), Vec::new());
+        let verdict = intents.iter().enumerate().try_for_each(|(index, intent)| {
+            let method = if let Intent::Method(_, method) = intent { Some(method) } else { None };
+            let judged =
+                self.command(&topology, actor, intent, &mut last).and_then(|(it, client)| {
+                    let Proposed::Order(order) = topology.propose(&it, method, client)? else {
+                        return Ok(());
+                    };
+                    orders.push((index, order));
+                    if index + 1 < intents.len() {
+                        topology.to_mut().rehearse(&it, client)
+                    } else {
+                        Ok(())
+                    }
+                });
+            judged.map_err(|error| Failed { index, error })
+        });
+        (orders, verdict)
+    }
+
+    fn execute_all(
         &self,
         actor: &Actor,
         intents: &[Intent<'_>],
@@ -112,4 +157,16 @@ impl Admin {
         };
         Ok((command, client))
     }
+}
+
+async fn propose(broker: Broker, (orders, verdict): Orders) -> Result<usize, Failed> {
+    let mut count = 0;
+    for chunk in orders.chunks(ORDERS_AT_ONCE) {
+        let results = broker.propose(chunk.iter().map(|(_, order)| order.clone()).collect()).await;
+        for (&(index, _), result) in chunk.iter().zip(results.unwrap_or_else(|it| vec![Err(it)])) {
+            let (_, has_changed) = result.map_err(|error| Failed { index, error })?;
+            count += usize::from(has_changed);
+        }
+    }
+    verdict.map(|()| count)
 }

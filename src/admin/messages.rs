@@ -6,6 +6,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::{Actor, Admin, Intent};
 use crate::{
+    cluster::broker::Broker,
     connection::{Access, Client, Event, Route, as_shown, deletion_refused, limits::FRAME_MAX},
     queue::{Browse, Call, Label, Marks, Notice, Reply, Request, Run, Sender, Span, Taken},
     routing::{Envelope, QueueId},
@@ -154,7 +155,11 @@ impl Admin {
             let (sender, mut shown) = mpsc::unbounded_channel();
             let show = Box::new(move |runs| drop(sender.send(runs)));
             let call = Call::Browse(Box::new(Browse { from, count: count as u64, show }));
-            let Reply::Counts { messages, .. } = self.call(queue, call).await else { break };
+            let messages = match self.call(queue, call).await {
+                Reply::Counts { messages, .. } => messages,
+                Reply::Damaged(absence) => return Err(absence),
+                _ => break,
+            };
             let runs = shown.recv().await.unwrap_or(Ok(Vec::new()))?;
             if runs.is_empty() {
                 break;
@@ -178,8 +183,10 @@ impl Admin {
     /// Returns how many messages were dropped.
     pub async fn purge(&self, actor: &Actor, (vhost, name): (&str, &[u8])) -> Result<u32> {
         let queue = self.existing_queue(actor, vhost, name, Access::Read)?;
-        let Reply::Purged { messages } = self.call(queue, Call::Purge).await else {
-            return Err(Resource::queue(name, vhost.as_bytes()).not_found());
+        let messages = match self.call(queue, Call::Purge).await {
+            Reply::Purged { messages } => messages,
+            Reply::Damaged(absence) => return Err(absence),
+            _ => return Err(Resource::queue(name, vhost.as_bytes()).not_found()),
         };
         self.settle(queue, Vec::new(), Verdict::Ack).await;
         Ok(messages)
@@ -194,20 +201,25 @@ impl Admin {
         if_empty: bool,
     ) -> Result<u32> {
         let queue = self.existing_queue(actor, vhost, name, Access::Configure)?;
-        let admin = self.clone();
+        self.broker.as_ref().map_or(Ok(()), Broker::check_majority)?;
+        let (admin, vhost, name) = (self.clone(), vhost.to_owned(), name.to_owned());
         // A queue that has ended must leave the topology even if the caller goes away.
         let deletion = tokio::spawn(async move {
             let messages = match admin.call(queue, Call::Delete { if_unused, if_empty }).await {
-                Reply::Refused(refusal) => return Err(refusal),
+                Reply::Refused(refusal) => {
+                    return Err(deletion_refused(
+                        Resource::queue(&name, vhost.as_bytes()),
+                        refusal,
+                    ));
+                }
+                // Without conditions, this is the way to be rid of one whose nodes are gone.
+                Reply::Damaged(absence) if if_unused || if_empty => return Err(absence),
                 Reply::Deleted { messages, .. } => messages,
                 _ => 0,
             };
-            admin.apply(&Actor::Owner, &Intent::Forget(queue)).await.expect("it cannot fail");
-            Ok(messages)
+            admin.apply(&Actor::Owner, &Intent::Forget(queue)).await.map(|_| messages)
         });
-        let deleted = deletion.await.expect("the task ends");
-        deleted
-            .map_err(|refusal| deletion_refused(Resource::queue(name, vhost.as_bytes()), refusal))
+        deletion.await.expect("the task ends")
     }
 
     fn admit(
@@ -281,6 +293,7 @@ impl Admin {
                     acked: if verdict == Verdict::Ack { count } else { 0 },
                 },
             );
+            desk.send(queue, Request::Await(from, Sender::Channel { id: from, first_number: 0 }));
             desk.fence(from);
         });
         stored.recv().await;

@@ -13,6 +13,7 @@ use crossbeam_channel::{Receiver, Sender, unbounded};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
+    cluster::broker::Broker,
     connection::{Client, Event, Tunables},
     queue::ChannelId,
     routing::ShardId,
@@ -44,12 +45,20 @@ pub struct Admin {
     collected: (Sender<Gathered>, Receiver<Gathered>),
     pub tunables: Tunables,
     pub node: Node,
+    /// Only in a cluster.
+    broker: Option<Broker>,
 }
 
 impl Admin {
-    pub fn new(replica: Replica, shards: Arc<[Handle]>, tunables: Tunables, node: Node) -> Self {
+    pub fn new(
+        replica: Replica,
+        shards: Arc<[Handle]>,
+        tunables: Tunables,
+        node: Node,
+        broker: Option<Broker>,
+    ) -> Self {
         let (latency, collected) = (Mutex::new(Latency::new(shards.len())), unbounded());
-        Self { replica: Mutex::new(replica), shards, latency, collected, tunables, node }
+        Self { replica: Mutex::new(replica), shards, latency, collected, tunables, node, broker }
     }
 
     /// Reads the topology as it is now. Old edits are freed only once this copy has seen them, so

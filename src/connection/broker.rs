@@ -24,7 +24,7 @@ pub struct Route {
     pub queues: Vec<QueueId>,
     /// Whether other properties could have given other queues.
     pub is_by_content: bool,
-    /// Whether one of the queues refuses messages when it is full.
+    /// Whether one of the queues refuses messages when it is full, or is on another node.
     pub may_refuse: bool,
     /// Whether the message is persistent. This is for the publisher to fill in.
     pub persistent: bool,
@@ -83,6 +83,9 @@ pub trait Broker {
     /// and, if it is durable, on stable storage.
     fn change(&mut self, client: &Client, channel: u16, change: Change<'_>);
 }
+
+/// Who has raised it, and its serial.
+pub type Fence = (ChannelId, u32, Patience);
 
 /// What a fence waits for, beyond the shard having handled what came before it.
 #[derive(Clone, Copy, Debug)]

@@ -80,7 +80,11 @@ impl Channels {
         cx: &mut Cx<impl Broker>,
     ) -> Result<(), Fault> {
         let channel = self.get(number).expect("a channel outlives all it waits for");
-        channel.handle(event, cx);
+        if let Err(fault) = channel.handle(event, cx) {
+            // They may rest on what has failed.
+            cx.link.credit.parked_bytes -= std::mem::take(&mut channel.parked).len();
+            return Err(fault);
+        }
         channel.resume_starved(cx.env);
         if channel.parked.is_empty() && !channel.is_closed() && !cx.link.is_ending {
             return Ok(());

@@ -1,6 +1,7 @@
 //! What all the connections of a shard share.
 
 use bytes::{Buf, BytesMut};
+use serde::{Deserialize, Serialize};
 
 use super::{Broker, Patience, Route, Tally, limits::READ_BUFFER_BYTES};
 use crate::{
@@ -37,7 +38,7 @@ impl Streak {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Alarm {
     Memory,
     Disk,

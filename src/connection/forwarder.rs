@@ -1,7 +1,7 @@
 //! The shard's own publisher. It takes dead letters and delayed messages from their queues'
 //! outlets to their new queues, and has the old copy released only once the new one is as safe.
 
-use std::{mem::take, ops::Range};
+use std::{collections::BTreeSet, mem::take, ops::Range};
 
 use bytes::BytesMut;
 
@@ -37,6 +37,8 @@ pub struct Forwarder {
     syncs: Fences<Originals>,
     /// Whether a message of this batch has gone to a queue that stores it.
     has_stored: bool,
+    /// Those of such queues that may be on other nodes.
+    distant: BTreeSet<QueueId>,
     /// The method and header frames of the last message, as it was and as it goes on.
     heads: (Vec<u8>, Vec<u8>),
     marks: Marks,
@@ -52,9 +54,9 @@ struct Way<'a> {
 
 impl Forwarder {
     pub fn new(shard: ShardId) -> Self {
-        let (arrivals, syncs, heads, marks, frames, streak) = Default::default();
+        let (arrivals, syncs, distant, heads, marks, frames, streak) = Default::default();
         let id = ConnectionId::own(shard);
-        Self { id, arrivals, syncs, has_stored: false, heads, marks, frames, streak }
+        Self { id, arrivals, syncs, has_stored: false, distant, heads, marks, frames, streak }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -75,7 +77,11 @@ impl Forwarder {
         let is_persistent = take(&mut self.has_stored);
         let channel = |number| ChannelId { connection: self.id, number };
         self.arrivals.raise(receipt, channel(ARRIVED), Patience::Room { is_persistent }, env);
+        let distant = take(&mut self.distant);
         if is_persistent && !originals.is_empty() {
+            for queue in distant {
+                env.broker.send(queue, Request::Await(channel(STORED), Sender::Patient));
+            }
             self.syncs.raise(originals, channel(STORED), Patience::Sync, env);
         } else {
             release(originals, env);
@@ -196,7 +202,8 @@ impl Forwarder {
     }
 
     fn hand_over(&mut self, to: &Outlet, env: &mut Env<impl Broker>) {
-        let (streak, Route { queues, persistent, .. }) = (take(&mut self.streak), &env.routes.0);
+        let (streak, Route { queues, persistent, may_refuse, .. }) =
+            (take(&mut self.streak), &env.routes.0);
         if streak.count == 0 {
             return;
         }
@@ -205,9 +212,11 @@ impl Forwarder {
             if queue.stores(*persistent) {
                 self.syncs.touch(queue.shard);
                 self.has_stored = true;
+                self.distant.extend(may_refuse.then_some(queue));
             }
         }
-        env.enqueue(streak, &mut self.frames, to.is_insistent.then_some(Sender::Insistent));
+        let sender = if to.is_insistent { Sender::Insistent } else { Sender::Patient };
+        env.enqueue(streak, &mut self.frames, Some(sender));
         if streak.len > 2 * STREAK_BYTES {
             // A large message must not leave its room behind, nor be kept alive by the next.
             self.frames = self.frames[..].into();

@@ -27,7 +27,7 @@ use crate::{
     queue::{ConnectionId, NEVER, Nanos},
     wire::{Error, Frame, FrameKind, Method, MethodId, PROTOCOL_HEADER, ReplyCode, frame},
 };
-pub use broker::{Broker, Change, Credential, Event, Outcome, Patience, Route};
+pub use broker::{Broker, Change, Credential, Event, Fence, Outcome, Patience, Route};
 use channel::Intake;
 pub use channel::{as_shown, deletion_refused};
 use channels::Channels;

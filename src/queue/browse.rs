@@ -2,14 +2,18 @@
 
 use std::{fmt, ops::Range};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Host, Loaded, Paging, Queue, Taken, lanes::FIRST_SIDE_LANE};
 
 /// Asks for copies of up to `count` messages from the `from`th on. It may be given fewer, and is
 /// given none only at the end.
+#[derive(Serialize, Deserialize)]
 pub struct Browse {
     pub from: u64,
     pub count: u64,
     /// Called on the shard or on a thread of the store, so it must not block.
+    #[serde(skip, default = "Browse::nowhere")]
     pub show: Box<dyn FnOnce(Loaded) + Send>,
 }
 
@@ -27,6 +31,10 @@ pub(super) enum Piece<'a> {
 }
 
 impl Browse {
+    pub fn nowhere() -> Box<dyn FnOnce(Loaded) + Send> {
+        Box::new(drop)
+    }
+
     /// Takes its part of the next messages in line, and leaves out those before it.
     pub fn clip(&mut self, mut taken: Taken) -> Option<Taken> {
         if self.skips(taken.run.count.into()) || self.count == 0 {

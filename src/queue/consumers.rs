@@ -9,7 +9,7 @@ use slab::Slab;
 
 use super::{
     ChannelId, ConsumerKey, Contents, Host, Kind, NEVER, Nanos, Notice, QueueCounters, RoundTrip,
-    Run, Settings, SubscriptionKey, Taken, Terms,
+    Run, Settings, SubscriptionKey, Taken, Tenant, Terms,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,17 +69,6 @@ impl Consumer {
             return count.min((i64::from(run.count) * self.credit_bytes / len) as u32 + 1);
         }
         count
-    }
-
-    /// How many of `count` messages the channel-wide prefetch allows. None if it is starved.
-    #[inline]
-    fn claim(&self, count: u32) -> u32 {
-        match &self.terms.channel_prefetch {
-            None => count,
-            // As in RabbitMQ, a full channel holds back even a consumer that never acknowledges.
-            Some(shared) if self.terms.no_ack => count * u32::from(shared.has_room()),
-            Some(shared) => shared.take(count),
-        }
     }
 }
 
@@ -158,6 +147,19 @@ impl Consumers {
 
     pub fn channels(&self) -> impl Iterator<Item = ChannelId> {
         self.all.iter().map(|(_, consumer)| consumer.channel)
+    }
+
+    pub fn tenants(&self) -> impl Iterator<Item = Tenant> {
+        let live =
+            self.all.iter().filter(|it| !matches!(it.1.state, State::Cancelled | State::Dropped));
+        live.map(|(key, it)| Tenant {
+            key: key as ConsumerKey,
+            channel: it.channel,
+            terms: it.terms.clone(),
+            credit_bytes: it.credit_bytes,
+            is_starved: it.state == State::Starved,
+            is_paused: it.state == State::Paused,
+        })
     }
 
     /// Whether each has unacknowledged messages, and no prefetch to bound them.
@@ -309,7 +311,7 @@ impl Consumers {
             let subscription = consumer.terms.subscription;
             let is_alone = self.rotation.front().is_none_or(|&(next, _)| next < priority);
             let count = consumer.appetite(run, if is_alone { u32::MAX } else { 1 });
-            let count = consumer.claim(contents.deliverable(count, host.now()));
+            let count = consumer.terms.claim(contents.deliverable(count, host.now()));
             if count == 0 {
                 consumer.state = State::Starved;
                 host.notify(consumer.channel, Notice::Starved(subscription));

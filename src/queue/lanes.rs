@@ -18,8 +18,8 @@ pub fn lane_of(position: u64) -> Lane {
 }
 
 #[inline]
-pub fn lane_start(lane: Lane) -> u64 {
-    u64::from(lane) << LANE_SHIFT
+pub const fn lane_start(lane: Lane) -> u64 {
+    (lane as u64) << LANE_SHIFT
 }
 
 pub(super) struct Lanes {

@@ -1,5 +1,7 @@
 //! Notes on a run that spare queues a look at each message's properties.
 
+use serde::{Deserialize, Serialize};
+
 use super::{MAX_MILLIS, MILLISECOND, Nanos};
 use crate::{
     routing::{BCC, CC},
@@ -8,7 +10,7 @@ use crate::{
 
 bitflags::bitflags! {
     /// These bits are stored on disk.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
     pub struct Marks: u8 {
         /// Some may have an `expiration`.
         const EXPIRING = 1;

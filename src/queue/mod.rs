@@ -9,6 +9,7 @@ mod calls;
 mod consumers;
 mod contents;
 mod death;
+mod handover;
 mod intake;
 mod lanes;
 mod marks;
@@ -34,6 +35,7 @@ pub use browse::Browse;
 use consumers::{Consumers, State};
 use contents::{Contents, returns};
 pub use death::{Death, Reason, cycle_queues};
+pub use handover::{Handover, Tenant};
 pub use lanes::{Lane, lane_of, lane_start};
 pub use marks::Marks;
 pub use paging::{Backlog, LEAST_PAGE_BYTES, Loaded, PageSizes, Paging};
@@ -132,6 +134,7 @@ impl Queue {
         match request {
             Request::Publish(run) => return self.publish(run, None, host),
             Request::Offer(run, sender) => return self.publish(run, Some(sender), host),
+            Request::Await(..) => return Fate::Rests,
             Request::Release(positions) => self.contents.release(positions, host),
             Request::Requeue(taken) => self.contents.take_back(taken, host),
             Request::Restore(taken) => self.contents.restore(taken),

@@ -3,14 +3,18 @@
 
 use std::{ops::Range, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Browse, ChannelPrefetch, Lane, Nanos, Outlet, Paging, Piles, Reason, Run, Taken};
 use crate::{
     routing::{QueueId, ShardId},
     wire::Error,
 };
 
+const GUEST_SLOT: u32 = u32::MAX - 1;
+
 /// Names a connection from any shard. A slot is reused, but not with the same generation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ConnectionId {
     pub shard: ShardId,
     pub slot: u32,
@@ -18,9 +22,10 @@ pub struct ConnectionId {
 }
 
 impl ConnectionId {
+    /// Whether it is the shard's, or a guest's.
     #[inline]
     pub fn is_own(self) -> bool {
-        self.slot == u32::MAX
+        self.slot >= GUEST_SLOT
     }
 
     /// The shard itself, which no client's connection can be taken for.
@@ -30,10 +35,29 @@ impl ConnectionId {
 }
 
 /// Number 0 is the connection itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ChannelId {
     pub connection: ConnectionId,
     pub number: u16,
+}
+
+impl ChannelId {
+    /// For one call that another node makes in a session. It needs no shard, since a guest is
+    /// always on its queue's.
+    pub fn of_guest(session: u32, call: u32) -> Self {
+        let shard = (call >> u16::BITS) as ShardId;
+        let connection = ConnectionId { shard, slot: GUEST_SLOT, generation: session };
+        Self { connection, number: call as u16 }
+    }
+
+    #[inline]
+    pub fn is_guest(self) -> bool {
+        self.connection.slot == GUEST_SLOT
+    }
+
+    pub fn guest_call(self) -> u32 {
+        u32::from(self.connection.shard) << u16::BITS | u32::from(self.number)
+    }
 }
 
 /// A consumer as its queue knows it. Valid until it is cancelled and all it held is settled.
@@ -46,6 +70,8 @@ pub enum Request {
     Publish(Run),
     /// A publish whose sender cares whether it is refused.
     Offer(Run, Sender),
+    /// The channel's next fence is to wait for all that a queue on another node has been sent.
+    Await(ChannelId, Sender),
     Requeue(Taken),
     /// These never reached the client, so they do not count as delivered.
     Restore(Taken),
@@ -86,16 +112,24 @@ pub enum Request {
     },
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Sender {
     /// It numbers its publishes, and is sent [`Notice::Refused`].
     Channel { id: ChannelId, first_number: u64 },
     /// What does not fit has to wait for room.
     Insistent,
+    /// It cannot be told of a refusal, so another node is waited for however long that takes.
+    Patient,
+}
+
+impl Sender {
+    pub fn channel(self) -> Option<ChannelId> {
+        if let Self::Channel { id, .. } = self { Some(id) } else { None }
+    }
 }
 
 /// A request that gets exactly one [`Reply`].
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Call {
     Inspect,
     /// Its reply is that of `Inspect`.
@@ -115,7 +149,7 @@ pub enum Call {
     },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Terms {
     pub subscription: SubscriptionKey,
     pub no_ack: bool,
@@ -123,6 +157,7 @@ pub struct Terms {
     pub priority: i32,
     /// 0 is no limit.
     pub prefetch: u16,
+    #[serde(skip)]
     pub channel_prefetch: Option<Arc<ChannelPrefetch>>,
     pub credit_bytes: u32,
     /// Of its connection.
@@ -136,7 +171,20 @@ pub struct RoundTrip {
     pub jitter: Nanos,
 }
 
-#[derive(Debug)]
+impl Terms {
+    /// How many of `count` messages the channel-wide prefetch allows. None if it is starved.
+    #[inline]
+    pub fn claim(&self, count: u32) -> u32 {
+        match &self.channel_prefetch {
+            None => count,
+            // As in RabbitMQ, a full channel holds back even a consumer that never acknowledges.
+            Some(shared) if self.no_ack => count * u32::from(shared.has_room()),
+            Some(shared) => shared.take(count),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Notice {
     Deliver {
         subscription: SubscriptionKey,
@@ -155,7 +203,7 @@ pub enum Notice {
     Reply(Reply),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     Counts {
         messages: u32,
@@ -178,13 +226,13 @@ pub enum Reply {
         messages: u32,
     },
     Refused(Refusal),
-    /// The next message cannot be read.
+    /// The next message cannot be read, or the queue cannot be reached.
     Damaged(Error),
     /// The queue had ended before the call came.
     Gone,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Refusal {
     InUse,
     NotEmpty,

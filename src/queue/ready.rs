@@ -83,6 +83,10 @@ impl Ready {
         self.requeued.weight + self.head.weight + self.tail.weight
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.load != Load::None
+    }
+
     #[inline]
     pub fn is_paged(&self) -> bool {
         self.paged_count > 0 || self.requeued.first_paged().is_some()

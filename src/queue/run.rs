@@ -3,11 +3,13 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Marks, Nanos, Span};
 use crate::wire::{Message, Value};
 
 /// One or more checked messages, back to back.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     pub frames: Span,
     pub count: u32,
@@ -94,7 +96,7 @@ pub const PASSING_WASTE: usize = 64;
 pub const STAYING_WASTE: usize = 4;
 
 /// A run taken from a queue, with what is needed to put it back in its place.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Taken {
     pub run: Run,
     /// A queue numbers its messages as they enter it. This is the number of the first.

@@ -3,6 +3,7 @@
 use std::{fmt, ops::Deref, ops::Range, sync::Arc};
 
 use bytes::Bytes;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 #[derive(Clone)]
 enum Block {
@@ -65,6 +66,18 @@ impl Deref for Span {
     #[inline]
     fn deref(&self) -> &[u8] {
         &self.block()[self.start as usize..self.end as usize]
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_bytes(self)
+    }
+}
+
+impl<'de> Deserialize<'de> for Span {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&[u8]>::deserialize(deserializer).map(Self::copy_of)
     }
 }
 

@@ -8,6 +8,8 @@ mod headers;
 mod key_map;
 mod topic;
 
+use serde::{Deserialize, Serialize};
+
 use crate::wire::{Result, Table};
 use destinations::Destinations;
 pub use envelope::{BCC, CC, DELAY, Envelope, delay_millis};
@@ -15,7 +17,7 @@ pub use hash::HashSource;
 pub use key_map::KeyMap;
 
 /// Names a queue from any shard. A slot is reused, but never with the same serial.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct QueueId {
     pub slot: u32,
     pub shard: ShardId,

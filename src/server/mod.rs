@@ -125,7 +125,7 @@ fn serve(config: Config, data_dir: &Path) -> Result<()> {
         controls,
         pace: config.pace.into(),
     };
-    let admin = Arc::new(Admin::new(replica, shards.clone(), config.tunables, node));
+    let admin = Arc::new(Admin::new(replica, shards.clone(), config.tunables, node, None));
     if let Err(error) = definitions.import(&admin) {
         return stop(&shards, &finished).and(Err(error));
     }

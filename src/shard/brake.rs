@@ -3,16 +3,11 @@
 
 use std::collections::VecDeque;
 
-use crate::{
-    connection::{Patience, limits::INPUT_CREDIT_BYTES},
-    queue::ChannelId,
-};
+use crate::connection::{Fence, limits::INPUT_CREDIT_BYTES};
 
 /// However much is owed, one publisher goes on for this much that is repaid. Dead letters can
 /// keep a queue in arrears for good, and must not shut publishers out.
 const PRICE_BYTES: usize = 4 * INPUT_CREDIT_BYTES;
-
-pub(super) type Fence = (ChannelId, u32, Patience);
 
 /// Whom the arrears are too high for.
 #[derive(Clone, Copy)]

@@ -58,6 +58,11 @@ impl Desk<'_> {
         self.hub.queues.outbox.batch(self.shard).push(Mail::Fence(from, 0, Patience::Sync));
     }
 
+    /// Passes once that shard has handled what this one has sent it.
+    pub fn flush(&mut self, shard: ShardId, from: ChannelId) {
+        self.hub.fence(shard, from, 0, Patience::None);
+    }
+
     /// Stores numbered edits, and answers once all up to `version` are safe.
     pub fn define(&mut self, from: ChannelId, edits: Vec<(u64, Vec<Change>)>, version: u64) {
         for (number, changes) in edits {

@@ -3,8 +3,7 @@
 
 use std::collections::VecDeque;
 
-use super::brake::Fence;
-use crate::{queue::Errand, routing::QueueId};
+use crate::{connection::Fence, queue::Errand, routing::QueueId};
 
 /// How much may be on its way from the queues' outlets.
 const MAX_BYTES: usize = 1 << 20;

@@ -1,19 +1,16 @@
 //! The broker as one shard's connections see it.
 
 use super::{
-    brake::{Brake, Fence},
-    forwarding::Waiter,
-    holding::Holding,
-    mail::Mail,
+    brake::Brake, cluster::Hosting, forwarding::Waiter, holding::Holding, mail::Mail,
     queues::Queues,
 };
 use crate::{
     connection::{
-        Access, Broker, Change, Client, Credential, Event, Origin, Outcome, Pass, Patience,
+        Access, Broker, Change, Client, Credential, Event, Fence, Origin, Outcome, Pass, Patience,
         Receipt, Route, Tunables,
     },
     metrics::Metrics,
-    queue::{ChannelId, Host, Notice, Queue, Request, Settings},
+    queue::{ChannelId, Host, Lane, Loaded, Notice, Queue, Request, Settings},
     routing::{Envelope, QueueId, ShardId, VhostId},
     store::Report,
     topology::{Command, Made, Replica, Walk},
@@ -30,12 +27,14 @@ pub(super) struct Hub {
     pub queues: Queues,
     brake: Brake,
     holding: Holding,
+    pub hosting: Hosting,
     /// The version at which this shard last woke the others.
     announced_version: u64,
 }
 
 impl Hub {
     pub fn new(replica: Replica, mut queues: Queues) -> Self {
+        replica.topology().cluster().iter().for_each(|it| queues.enter_cluster(it.standing.me));
         replica.introduce_queues(&mut queues);
         Self {
             replica,
@@ -44,6 +43,7 @@ impl Hub {
             queues,
             brake: Brake::default(),
             holding: Holding::default(),
+            hosting: Hosting::default(),
             announced_version: 0,
         }
     }
@@ -57,7 +57,15 @@ impl Hub {
     #[inline]
     pub fn answer_fence(&mut self, from: ChannelId, serial: u32, patience: Patience) {
         let fence = (from, serial, patience);
-        if !matches!(patience, Patience::Room { .. })
+        if !self.queues.is_clustered || !self.queues.stand_ins.hold(fence) {
+            self.answer_own_fence(fence);
+        }
+    }
+
+    /// Takes a fence that waits for no other node.
+    #[inline]
+    pub fn answer_own_fence(&mut self, fence: Fence) {
+        if !matches!(fence.2, Patience::Room { .. })
             || !self.brake.holds(fence, self.queues.overdrawn())
         {
             self.pass_on(fence);
@@ -108,7 +116,14 @@ impl Hub {
     #[inline]
     pub fn dispatch(&mut self) {
         self.queues.dispatch();
+        if self.queues.is_clustered {
+            self.tend_cluster();
+        }
         while let Some(queue) = self.queues.expired.pop() {
+            if self.queues.is_clustered {
+                self.forget_in_cluster(queue);
+                continue;
+            }
             self.execute(&Client::own(0, Name::default()), Change::ForgetQueue(queue))
                 .expect("a queue can always be forgotten");
         }
@@ -128,8 +143,9 @@ impl Hub {
                 }
                 Report::Defined(version) => self.holding.definitions_reached(version, outbox),
                 Report::Loaded(queue, lane, loaded) => {
-                    let repaid = &mut self.brake.repaid_bytes;
-                    self.queues.change(queue, |queue| *repaid += queue.page_in(lane, loaded));
+                    if let Some(loaded) = self.seed(queue, lane, loaded) {
+                        self.page_in(queue, lane, loaded);
+                    }
                 }
                 Report::Weighed(queue, bytes) => self.queues.change(queue, |it| it.weighed(bytes)),
                 Report::Synced { took, messages } => {
@@ -138,6 +154,11 @@ impl Hub {
                 }
             }
         }
+    }
+
+    pub fn page_in(&mut self, queue: QueueId, lane: Lane, loaded: Loaded) {
+        let repaid = &mut self.brake.repaid_bytes;
+        self.queues.change(queue, |queue| *repaid += queue.page_in(lane, loaded));
     }
 
     /// Also returns whether the answer has to wait for the definitions to be stored.
@@ -195,7 +216,11 @@ impl Broker for Hub {
     }
 
     fn find_queue(&self, client: &Client, name: &[u8], access: Access) -> Result<Option<QueueId>> {
-        self.replica.topology().find_queue(client, name, access)
+        let found = self.replica.topology().find_queue(client, name, access)?;
+        if found.is_some() && access == Access::Configure {
+            self.check_majority()?;
+        }
+        Ok(found)
     }
 
     fn queue_name(&self, queue: QueueId) -> Option<&Name> {
@@ -229,10 +254,13 @@ impl Broker for Hub {
     }
 
     fn change(&mut self, client: &Client, number: u16, change: Change<'_>) {
+        let to = ChannelId { connection: client.connection, number };
+        if self.queues.is_clustered {
+            return self.propose(client, to, change);
+        }
         let result = self.execute(client, change);
         let version =
             if matches!(result, Ok((_, true))) { self.replica.durable_version() } else { 0 };
-        let to = ChannelId { connection: client.connection, number };
         self.answer_when_stored(to, result.map(|(outcome, _)| outcome), version);
     }
 }

@@ -1,7 +1,9 @@
 //! What passes between channels and queues. Mail for a shard's own use takes the same outbox as
 //! mail for another, so where a queue lives never changes the order of events.
 
-use super::forwarding::Forwarding;
+use std::collections::VecDeque;
+
+use super::{cluster::is_leading, forwarding::Forwarding};
 use crate::{
     connection::{Event, Patience},
     queue::{ChannelId, Errand, Host, Lane, Nanos, Notice, Paging, Piles, Reply, Request},
@@ -61,12 +63,16 @@ pub(super) struct Outbox {
     /// The time that the queues go by.
     pub now: Nanos,
     pub piles: Piles<Lane>,
+    pub for_guests: VecDeque<(ChannelId, Event)>,
+    /// From the queues that lead.
+    pub for_groups: VecDeque<(QueueId, Paging)>,
 }
 
 impl Outbox {
     pub fn new(shard_count: usize, disk: store::Link) -> Self {
         let batches = (0..shard_count).map(|_| Batch::new()).collect();
-        Self { batches, disk, forwarding: Forwarding::default(), now: 0, piles: Piles::default() }
+        let (forwarding, now, piles, for_guests, for_groups) = Default::default();
+        Self { batches, disk, forwarding, now, piles, for_guests, for_groups }
     }
 
     #[inline]
@@ -95,7 +101,15 @@ impl Outbox {
 
     #[inline(always)]
     pub fn event(&mut self, to: ChannelId, event: Event) {
+        if to.is_guest() {
+            return self.tell_guest(to, event);
+        }
         self.batch(to.connection.shard).push(Mail::Event(to, event));
+    }
+
+    #[inline(never)]
+    fn tell_guest(&mut self, to: ChannelId, event: Event) {
+        self.for_guests.push_back((to, event));
     }
 
     pub fn ask_all_to_catch_up(&mut self) {
@@ -116,6 +130,9 @@ impl Host for Outbox {
 
     #[inline]
     fn page(&mut self, queue: QueueId, paging: Paging) {
+        if is_leading(queue) {
+            return self.for_groups.push_back((queue, paging));
+        }
         self.disk.push(queue, paging);
     }
 

@@ -3,6 +3,7 @@
 
 mod brake;
 mod buffers;
+mod cluster;
 mod desk;
 mod doorbell;
 mod event_loop;

@@ -92,11 +92,13 @@ impl<S: Socket> Shard<S> {
     /// Has the queues keep what expires or falls due, once no shard has an active connection.
     pub fn stop_forwarding(&mut self) {
         self.env.broker.queues.outbox.forwarding.is_frozen = true;
+        self.env.broker.stop_hosting();
     }
 
-    /// Whether a message is in both its old and its new queue.
+    /// Whether a message is in both its old and its new queue, or on its way to another node.
     pub fn is_forwarding(&self) -> bool {
-        !self.forwarder.is_idle() || self.env.broker.queues.has_work()
+        let queues = &self.env.broker.queues;
+        !self.forwarder.is_idle() || queues.has_work() || queues.stand_ins.is_sending()
     }
 
     /// Ends a clean stop, once no shard is forwarding.

@@ -13,13 +13,16 @@ use crate::{
         Backlog, ChannelId, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue,
         QueueCounters, QueueReport, Reply, Request, Settings, Stalls,
     },
+    remote::StandIns,
     routing::{QueueId, ShardId},
     store::Opened,
-    topology::{self, Effects},
+    topology::{self, Effects, Topology},
 };
 
 struct Slot {
     queue: Queue,
+    /// As the topology knows it. One that leads has another id.
+    listed_as: QueueId,
     is_hidden: bool,
     is_changed: bool,
     /// The time under which it is in the timers. It may have moved its own on since.
@@ -48,6 +51,10 @@ impl Usage {
 }
 
 impl Slot {
+    fn report(&self, now: Nanos) -> QueueReport {
+        QueueReport { id: self.listed_as, ..self.queue.report(now) }
+    }
+
     #[inline]
     fn count(&mut self, total: &mut Usage) {
         let (queue, arrears) = (&self.queue, self.queue.arrears());
@@ -91,6 +98,10 @@ pub(super) struct Queues {
     /// By serial, the messages of queues that are yet to be restored.
     backlogs: BTreeMap<u64, Vec<Backlog>>,
     pub outbox: Outbox,
+    pub is_clustered: bool,
+    pub stand_ins: StandIns,
+    /// Those of a cluster that have gone, or have other hosts.
+    pub moved: Vec<QueueId>,
 }
 
 impl Queues {
@@ -112,38 +123,47 @@ impl Queues {
             first_position: store.first_position,
             backlogs: own.map(|(&serial, (_, lanes))| (serial, lanes.clone())).collect(),
             outbox,
+            is_clustered: false,
+            stand_ins: StandIns::default(),
+            moved: Vec::new(),
         }
     }
 
     pub fn take_stalls(&mut self) -> Vec<(QueueId, Stalls)> {
-        let queues = self.slots.iter_mut().flatten().map(|slot| &mut slot.queue);
-        queues.filter_map(|it| Some((it.id(), it.take_stalls(self.outbox.now)?))).collect()
+        let slots = self.slots.iter_mut().flatten();
+        slots
+            .filter_map(|it| Some((it.listed_as, it.queue.take_stalls(self.outbox.now)?)))
+            .collect()
     }
 
     pub fn reports(&self) -> Vec<QueueReport> {
-        self.slots.iter().flatten().map(|slot| slot.queue.report(self.outbox.now)).collect()
+        self.slots.iter().flatten().map(|slot| slot.report(self.outbox.now)).collect()
     }
 
     pub fn report(&mut self, id: QueueId) -> Option<QueueReport> {
-        find(&mut self.slots, id).map(|slot| slot.queue.report(self.outbox.now))
+        self.listed(id).map(|slot| slot.report(self.outbox.now))
     }
 
     pub fn consuming_channels(&mut self, id: QueueId) -> Vec<ChannelId> {
-        find(&mut self.slots, id).map(|slot| slot.queue.consuming_channels()).unwrap_or_default()
+        self.listed(id).map(|slot| slot.queue.consuming_channels()).unwrap_or_default()
     }
 
     #[inline(always)]
     pub fn handle(&mut self, id: QueueId, request: Request) {
-        let Some(slot) = find(&mut self.slots, id) else {
-            if let Request::Call { from, .. } = request {
-                self.outbox.notify(from, Notice::Reply(Reply::Gone));
-            }
-            return;
-        };
+        let Some(slot) = find(&mut self.slots, id) else { return self.handle_absent(id, request) };
         match slot.queue.handle(request, &mut self.outbox) {
-            Fate::Ended => self.queue_removed(id),
+            Fate::Ended => self.end(id),
             Fate::Rests => {}
             Fate::Lives => slot.list_in(&mut self.changed),
+        }
+    }
+
+    #[inline(never)]
+    fn handle_absent(&mut self, id: QueueId, request: Request) {
+        if self.stand_ins.contains(id) {
+            self.stand_ins.handle(id, request, &mut self.outbox);
+        } else if let Request::Call { from, .. } = request {
+            self.outbox.notify(from, Notice::Reply(Reply::Gone));
         }
     }
 
@@ -166,17 +186,25 @@ impl Queues {
 
     #[inline]
     pub fn has_work(&self) -> bool {
-        !self.changed.is_empty() || !self.expired.is_empty() || !self.outbox.is_empty()
+        !self.changed.is_empty()
+            || !self.expired.is_empty()
+            || !self.outbox.is_empty()
+            || (self.is_clustered && self.has_cluster_work())
     }
 
     #[inline]
     pub fn next_timer(&self) -> Option<Nanos> {
-        self.timers.first().map(|&(due, _)| due)
+        self.timers
+            .first()
+            .map(|&(due, _)| due)
+            .into_iter()
+            .chain(self.stand_ins.next_timer())
+            .min()
     }
 
     #[inline]
     pub fn fire_timers(&mut self) {
-        while self.next_timer().is_some_and(|due| due <= self.outbox.now) {
+        while self.timers.first().is_some_and(|&(due, _)| due <= self.outbox.now) {
             let (_, id) = self.timers.pop_first().expect("a timer is due");
             find(&mut self.slots, id).expect("a queue takes its timer along").timer = NEVER;
             self.change(id, |_| {});
@@ -209,7 +237,7 @@ impl Queues {
                 }
                 Some(_) => {}
                 None => {
-                    self.queue_removed(id);
+                    self.end(id);
                     self.expired.push(id);
                 }
             }
@@ -231,6 +259,47 @@ impl Queues {
 
     pub fn prepare_stop(&mut self) {
         self.slots.iter().flatten().for_each(|slot| slot.queue.prepare_stop(&mut self.outbox));
+    }
+
+    /// With what the store has of it.
+    pub fn add_own(&mut self, added: &topology::Queue) {
+        let (id, settings) = (added.id, added.settings.clone());
+        let backlogs = self.backlogs.remove(&id.serial).unwrap_or_default();
+        let auto_delete = added.definition.auto_delete;
+        let queue = Queue::new(id, settings, auto_delete, self.first_position, &backlogs);
+        self.insert(queue, id, added.definition.is_hidden);
+    }
+
+    pub fn insert(&mut self, queue: Queue, listed_as: QueueId, is_hidden: bool) {
+        self.created += u64::from(!is_hidden);
+        let (id, at) = (queue.id(), listed_as.slot as usize);
+        if self.slots.len() <= at {
+            self.slots.resize_with(at + 1, || None);
+        }
+        let (is_changed, counted) = Default::default();
+        let slot = Slot { queue, listed_as, is_hidden, is_changed, timer: NEVER, counted };
+        self.slots[at].insert(Box::new(slot)).count(&mut self.usage);
+        // Its lease has begun, and what it has on disk may be due.
+        self.change(id, |_| {});
+    }
+
+    /// Whichever is in the slot of `id`.
+    pub fn take_out(&mut self, id: QueueId) -> Option<Queue> {
+        let slot = self.slots.get_mut(id.slot as usize)?.take()?;
+        self.usage.replace(slot.counted, Usage::default());
+        self.timers.remove(&(slot.timer, slot.queue.id()));
+        self.deleted += u64::from(!slot.is_hidden);
+        let QueueReport { kind, counters, .. } = slot.report(self.outbox.now);
+        self.of_deleted[kind as usize] = self.of_deleted[kind as usize].and(&counters);
+        Some(slot.queue)
+    }
+
+    fn end(&mut self, id: QueueId) {
+        self.take_out(id).into_iter().for_each(|queue| queue.close(&mut self.outbox));
+    }
+
+    fn listed(&self, id: QueueId) -> Option<&Slot> {
+        self.slots.get(id.slot as usize)?.as_deref().filter(|slot| slot.listed_as == id)
     }
 
     /// Frees half the memory, from the largest queues first.
@@ -257,39 +326,33 @@ fn find(slots: &mut [Option<Box<Slot>>], id: QueueId) -> Option<&mut Slot> {
 }
 
 impl Effects for Queues {
-    fn queue_added(&mut self, added: &topology::Queue) {
-        let (id, settings) = (added.id, added.settings.clone());
-        if id.shard != self.shard {
-            return;
+    fn queue_added(&mut self, added: &topology::Queue, topology: &Topology) {
+        match added.is_remote {
+            _ if added.id.shard != self.shard => {}
+            _ if added.home.as_ref().is_some_and(|it| topology.is_left_over(added, it)) => {}
+            true => self.add_stand_in(added, topology, None),
+            false => self.add_own(added),
         }
-        let backlogs = self.backlogs.remove(&id.serial).unwrap_or_default();
-        let auto_delete = added.definition.auto_delete;
-        let queue = Queue::new(id, settings, auto_delete, self.first_position, &backlogs);
-        let is_hidden = added.definition.is_hidden;
-        self.created += u64::from(!is_hidden);
-        let at = id.slot as usize;
-        if self.slots.len() <= at {
-            self.slots.resize_with(at + 1, || None);
+    }
+
+    fn queue_rehomed(&mut self, queue: &topology::Queue, topology: &Topology) {
+        if queue.id.shard == self.shard {
+            self.rehome(queue, topology);
         }
-        let slot =
-            Slot { queue, is_hidden, is_changed: false, timer: NEVER, counted: Usage::default() };
-        self.slots[at].insert(Box::new(slot)).count(&mut self.usage);
-        // Its lease has begun, and what it has on disk may be due.
-        self.change(id, |_| {});
     }
 
     fn queue_changed(&mut self, id: QueueId, settings: &Arc<Settings>) {
-        self.change(id, |queue| queue.reconfigure(settings.clone()));
+        self.stand_ins.set_may_refuse(id, settings.may_refuse());
+        if let Some(id) = self.listed(id).map(|slot| slot.queue.id()) {
+            self.change(id, |queue| queue.reconfigure(settings.clone()));
+        }
     }
 
     fn queue_removed(&mut self, id: QueueId) {
-        if let Some(slot) = self.slots.get_mut(id.slot as usize).and_then(Option::take) {
-            self.usage.replace(slot.counted, Usage::default());
-            self.timers.remove(&(slot.timer, id));
-            self.deleted += u64::from(!slot.is_hidden);
-            let QueueReport { kind, counters, .. } = slot.queue.report(self.outbox.now);
-            self.of_deleted[kind as usize] = self.of_deleted[kind as usize].and(&counters);
-            slot.queue.close(&mut self.outbox);
+        self.end(id);
+        if self.is_clustered && id.shard == self.shard {
+            self.stand_ins.remove(id, &mut self.outbox);
+            self.moved.push(id);
         }
     }
 }

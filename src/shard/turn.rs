@@ -133,6 +133,9 @@ impl<S: Socket> Shard<S> {
         // Writing has made room for consumers.
         self.deliver_local_mail();
         self.hand_off(clock);
+        if self.env.broker.queues.is_clustered {
+            self.env.broker.send_to_cluster();
+        }
         // Last, since on a shared core the worker that this wakes would hold up the writes.
         self.env.broker.queues.outbox.disk.send();
         let ended = clock();

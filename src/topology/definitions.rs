@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::queue_arguments;
+use super::{command::is_reserved, queue_arguments};
 use crate::{
     queue::{ConnectionId, Kind, Outlet, Settings},
     routing::{Destination, ExchangeId, ExchangeKind, HashSource, VhostId},
-    wire::{Name, ReplyCode, Result, Table, TableBuf, Text},
+    wire::{Method, Name, ReplyCode, Result, Table, TableBuf, Text},
 };
 
 pub(super) const ALTERNATE_EXCHANGE: &str = "alternate-exchange";
@@ -22,6 +22,25 @@ pub struct ExchangeDefinition {
     pub auto_delete: bool,
     pub internal: bool,
     pub arguments: TableBuf,
+}
+
+impl ExchangeDefinition {
+    pub(super) fn is_built_in(&self) -> bool {
+        self.name.is_empty() || is_reserved(&self.name)
+    }
+
+    pub(super) fn declare(&self) -> Method<'_> {
+        Method::ExchangeDeclare {
+            exchange: &self.name,
+            kind: self.behaviour.type_name().as_bytes(),
+            passive: false,
+            durable: self.durable,
+            auto_delete: self.auto_delete,
+            internal: self.internal,
+            no_wait: false,
+            arguments: self.arguments.as_table(),
+        }
+    }
 }
 
 /// What an exchange's type and arguments stand for.
@@ -87,6 +106,19 @@ impl QueueDefinition {
             owner: None,
             is_hidden: false,
             arguments: arguments.to_sorted(),
+        }
+    }
+
+    /// It does not say whether the queue is exclusive.
+    pub(super) fn declare(&self) -> Method<'_> {
+        Method::QueueDeclare {
+            queue: &self.name,
+            passive: false,
+            durable: self.durable,
+            exclusive: false,
+            auto_delete: self.auto_delete,
+            no_wait: false,
+            arguments: self.arguments.as_table(),
         }
     }
 

@@ -5,6 +5,7 @@ use std::{mem::take, sync::Arc};
 
 use super::{
     Binding, Bindings, Exchange, ExchangeDefinition, Queue, QueueDefinition, Topology,
+    cluster::{Home, Standing},
     records::{Policies, Record, RecordKey},
 };
 use crate::{
@@ -17,17 +18,27 @@ pub(super) enum Edit {
     /// With its waiting room, if it delays.
     AddExchange(Arc<ExchangeDefinition>, Option<QueueId>),
     RemoveExchange(ExchangeId),
-    AddQueue(QueueId, Arc<QueueDefinition>),
+    AddQueue(QueueId, Arc<QueueDefinition>, Option<Arc<Home>>),
     RemoveQueues(Vec<QueueId>),
     Bind(Arc<Binding>),
     Unbind(Binding),
     Put(Record),
     Remove(RecordKey),
+    Stand(Arc<Standing>),
+    /// Of the queue in this slot.
+    Rehome(u32, Arc<Home>),
+}
+
+impl Edit {
+    pub fn concerns_policy(&self) -> bool {
+        matches!(self, Self::Put(Record::Policy(_)) | Self::Remove(RecordKey::Policy { .. }))
+    }
 }
 
 /// Hears of the queues that come, change and go, on every shard.
 pub trait Effects {
-    fn queue_added(&mut self, _queue: &Queue) {}
+    fn queue_added(&mut self, _queue: &Queue, _topology: &Topology) {}
+    fn queue_rehomed(&mut self, _queue: &Queue, _topology: &Topology) {}
     fn queue_changed(&mut self, _id: QueueId, _settings: &Arc<Settings>) {}
     fn queue_removed(&mut self, _id: QueueId) {}
 }
@@ -44,16 +55,17 @@ impl Topology {
         match edit {
             Edit::AddExchange(definition, waiting_room) => {
                 if let Some(id) = *waiting_room {
-                    self.add_queue(
-                        id,
-                        Arc::new(QueueDefinition::waiting_room(definition)),
-                        effects,
-                    );
+                    let room = Arc::new(QueueDefinition::waiting_room(definition));
+                    self.add_queue(id, room, None, effects);
                 }
                 self.add_exchange(definition.clone(), *waiting_room);
             }
             Edit::RemoveExchange(id) => doomed.push(*id),
-            Edit::AddQueue(id, definition) => self.add_queue(*id, definition.clone(), effects),
+            Edit::AddQueue(id, definition, home) => {
+                self.add_queue(*id, definition.clone(), home.clone(), effects);
+            }
+            Edit::Stand(standing) => self.set_standing(standing.clone()),
+            Edit::Rehome(slot, home) => self.rehome(*slot, home.clone(), effects),
             Edit::RemoveQueues(ids) => {
                 ids.iter().for_each(|&id| self.remove_queue(id, &mut doomed, effects));
             }
@@ -118,6 +130,7 @@ impl Topology {
         &mut self,
         id: QueueId,
         definition: Arc<QueueDefinition>,
+        home: Option<Arc<Home>>,
         effects: &mut impl Effects,
     ) {
         self.queue_serial += 1;
@@ -135,10 +148,12 @@ impl Topology {
             Some(owner) => drop(self.exclusive_queues.entry(owner).or_default().insert(id)),
             None => self.shared_queue_counts[usize::from(id.shard)] += 1,
         }
-        let queue = Queue { id, definition, policies, settings, incoming: Bindings::new() };
-        effects.queue_added(&queue);
+        let (is_remote, incoming) = Default::default();
+        let queue = Queue { id, definition, policies, settings, home: None, is_remote, incoming };
         let slot = self.queues.insert(queue);
         assert_eq!(slot, id.slot as usize, "the copies of the topology have diverged");
+        self.set_home(id.slot, home);
+        effects.queue_added(&self.queues[slot], self);
     }
 
     fn remove_queue(
@@ -151,6 +166,7 @@ impl Topology {
         for binding in take(self.incoming(Destination::Queue(id))) {
             self.unbind(&binding, doomed);
         }
+        self.set_home(id.slot, None);
         let Queue { definition, settings, .. } = self.queues.remove(id.slot as usize);
         self.refusing_queue_count -= usize::from(settings.may_refuse());
         self.space_mut(definition.vhost).queue_count -= u64::from(!definition.is_hidden);

@@ -3,6 +3,7 @@
 //! edits in the same order, which gives the same ids everywhere.
 
 mod access;
+pub mod cluster;
 mod command;
 mod definitions;
 mod edit;
@@ -29,6 +30,7 @@ use crate::{
     routing::{ExchangeId, ExchangeKey, HashMap, KeyMap, QueueId, Router, VhostId},
     wire::{Name, ReplyCode, Resource, Result},
 };
+use cluster::{Cluster, Home};
 pub use command::Command;
 pub use definitions::{Binding, ExchangeDefinition, QueueDefinition};
 pub use edit::{Effects, NoEffects};
@@ -57,6 +59,9 @@ pub struct Topology {
     queue_serial: u64,
     exchange_serial: u32,
     journal: stored::Journal,
+    cluster: Option<Box<Cluster>>,
+    /// Random, and the same in all copies.
+    run: u64,
 }
 
 /// What is in a vhost.
@@ -104,7 +109,18 @@ pub struct Queue {
     pub policies: Policies,
     /// From its arguments and its policies together.
     pub settings: Arc<Settings>,
+    /// In a cluster, all but waiting rooms have one.
+    pub home: Option<Arc<Home>>,
+    /// Whether another node has a part in what becomes of a publish.
+    pub is_remote: bool,
     incoming: Bindings,
+}
+
+impl Queue {
+    #[inline]
+    fn may_refuse(&self) -> bool {
+        self.is_remote || self.settings.may_refuse()
+    }
 }
 
 impl Topology {

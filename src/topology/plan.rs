@@ -97,7 +97,7 @@ impl Topology {
             )));
         }
         let id = self.new_queue_id(definition, client.connection.shard);
-        let edit = Edit::AddQueue(id, definition.clone());
+        let edit = Edit::AddQueue(id, definition.clone(), None);
         Ok((Outcome::Queue { id, name, created: true }, Some(edit)))
     }
 
@@ -124,7 +124,8 @@ impl Topology {
     /// An exclusive queue lives with its connection. Any other goes to the shard with the fewest,
     /// and among equals to the one that asks, which is likely to use it.
     fn place(&self, definition: &QueueDefinition, asker: ShardId) -> ShardId {
-        if definition.owner.is_some() {
+        // Another node's connection has no shard here.
+        if definition.owner.is_some() && usize::from(asker) < self.shared_queue_counts.len() {
             return asker;
         }
         let loads = (0..).zip(&self.shared_queue_counts);
@@ -196,7 +197,7 @@ impl Topology {
         })
     }
 
-    fn has_binding(&self, binding: &Binding) -> bool {
+    pub(super) fn has_binding(&self, binding: &Binding) -> bool {
         self.exchanges[binding.source as usize].outgoing.contains(binding)
     }
 

@@ -43,7 +43,10 @@ impl Replica {
 
     /// Tells of the queues that it has had from the start.
     pub fn introduce_queues(&self, effects: &mut impl Effects) {
-        self.topology.queues.iter().for_each(|(_, queue)| effects.queue_added(queue));
+        self.topology
+            .queues
+            .iter()
+            .for_each(|(_, queue)| effects.queue_added(queue, &self.topology));
     }
 
     #[inline]
@@ -75,14 +78,20 @@ impl Replica {
         loop {
             let (outcome, edit) = self.topology.plan(command, client)?;
             let Some(edit) = edit else { return Ok((outcome, Made::Nothing)) };
-            if self.position.0.set(Box::new((edit, Arc::default()))).is_ok() {
-                self.topology.journal.changes = Some(Vec::new());
-                self.step(effects);
-                let changes = self.topology.journal.changes.take().filter(|it| !it.is_empty());
-                return Ok((outcome, changes.map_or(Made::Transient, Made::Durable)));
+            if let Some(made) = self.append(edit, effects) {
+                return Ok((outcome, made));
             }
             self.catch_up(effects);
         }
+    }
+
+    /// `None` if another copy was faster.
+    pub(super) fn append(&mut self, edit: Edit, effects: &mut impl Effects) -> Option<Made> {
+        self.position.0.set(Box::new((edit, Arc::default()))).ok()?;
+        self.topology.journal.changes = Some(Vec::new());
+        self.step(effects);
+        let changes = self.topology.journal.changes.take().filter(|it| !it.is_empty());
+        Some(changes.map_or(Made::Transient, Made::Durable))
     }
 
     #[inline]

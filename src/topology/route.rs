@@ -136,7 +136,7 @@ impl Topology {
             queues.dedup();
         }
         *may_refuse = self.refusing_queue_count > 0
-            && queues.iter().any(|&it| self.queues[it.slot as usize].settings.may_refuse());
+            && queues.iter().any(|&it| self.queues[it.slot as usize].may_refuse());
     }
 
     #[inline(always)]

@@ -1,11 +1,14 @@
 //! The durable part of the topology as keys and values. A definition is stored as the AMQP method
 //! that would make it, and keys sort so that whatever a binding joins comes before it.
+//! In a cluster all of the topology is stored, since a node's stop ends only what was on it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::Serialize;
+
 use super::{
-    Binding, DEFAULT_VHOST, ExchangeDefinition, QueueDefinition, Topology,
-    command::is_reserved,
+    Binding, DEFAULT_VHOST, ExchangeDefinition, Queue, QueueDefinition, Topology,
+    cluster::{Home, Standing},
     queue_arguments::MAX_BYTES,
     records::{Record, RecordKey},
 };
@@ -14,6 +17,7 @@ use crate::{
     wire::{Frame, Method, Table},
 };
 
+type Entry = (Vec<u8>, Vec<u8>);
 pub type Definitions = BTreeMap<Vec<u8>, Vec<u8>>;
 /// A key, with its new value or `None` to remove it.
 pub type Change = (Vec<u8>, Option<Vec<u8>>);
@@ -26,6 +30,10 @@ const BINDING: u8 = 3;
 const RECORD: u8 = 4;
 /// The whole key of a mark that the folder has had its first records.
 const SEEDED: u8 = 5;
+/// The whole key of the node's [`Standing`] in its cluster.
+const STANDING: u8 = 6;
+/// A queue's serial follows this one, and the value is its [`Home`].
+const HOME: u8 = 7;
 
 /// What the edit being applied has done to durable things.
 #[derive(Clone, Default)]
@@ -79,16 +87,33 @@ pub fn seed(definitions: &mut Definitions, first: &[Record]) -> Option<Vec<Chang
     if definitions.range(vec![RECORD]..).next().is_some() {
         return None;
     }
-    let records = first.iter().map(|record| record_change(&record.key(), Some(record)));
-    let changes: Vec<_> = records.chain([(vec![SEEDED], Some(Vec::new()))]).collect();
-    definitions
-        .extend(changes.iter().filter_map(|(key, value)| Some((key.clone(), value.clone()?))));
-    Some(changes)
+    let entries = Vec::from_iter(first.iter().map(record_entry).chain([(vec![SEEDED], vec![])]));
+    definitions.extend(entries.clone());
+    Some(entries.into_iter().map(|(key, value)| (key, Some(value))).collect())
 }
 
-fn record_change(key: &RecordKey, record: Option<&Record>) -> Change {
-    let value = record.map(|record| serde_json::to_vec(record).expect("it has only string keys"));
-    (postcard::to_extend(key, vec![RECORD]).expect("it is plain data"), value)
+pub(super) fn record_key(key: &RecordKey) -> Vec<u8> {
+    packed(key, vec![RECORD])
+}
+
+pub(super) fn record_value(record: &Record) -> Vec<u8> {
+    serde_json::to_vec(record).expect("it has only string keys")
+}
+
+fn record_entry(record: &Record) -> Entry {
+    (record_key(&record.key()), record_value(record))
+}
+
+pub(super) fn standing(definitions: &Definitions) -> Option<Standing> {
+    postcard::from_bytes(definitions.get(&[STANDING][..])?).ok()
+}
+
+pub(super) fn home(definitions: &Definitions, serial: u64) -> Option<Home> {
+    postcard::from_bytes(definitions.get(&packed(&serial, vec![HOME]))?).ok()
+}
+
+fn home_entry(serial: u64, home: Option<&Home>) -> Entry {
+    (packed(&serial, vec![HOME]), home.map(|it| packed(it, vec![])).unwrap_or_default())
 }
 
 /// Those of waiting rooms too.
@@ -111,13 +136,39 @@ fn declarations(definitions: &Definitions) -> impl Iterator<Item = Stored<'_>> {
 /// A queue for messages that have outlived the definition of their own.
 pub fn stand_in_queue(serial: u64) -> (Vec<u8>, Vec<u8>) {
     let name = format!("salvaged-{serial}").as_str().into();
-    let definition = QueueDefinition::new(0, name, Table::default());
-    (key(QUEUE, DEFAULT_VHOST.as_bytes(), &definition.name), queue_value(serial, &definition))
+    let queue =
+        QueueDefinition { durable: true, ..QueueDefinition::new(0, name, Table::default()) };
+    queue_entry(DEFAULT_VHOST.as_bytes(), serial, &queue)
 }
 
 impl Topology {
+    /// All that a node of a cluster stores.
+    pub fn definitions(&self) -> Definitions {
+        let mut all = Definitions::from_iter(self.records().map(record_entry));
+        for exchange in self.exchanges() {
+            let declared = Some(&exchange.definition).filter(|it| !it.is_built_in());
+            all.extend(declared.map(|it| self.exchange_entry(it, exchange.waiting_room)));
+            all.extend(exchange.outgoing().map(|binding| self.binding_entry(binding)));
+        }
+        for (Queue { id, definition, .. }, home) in self.homes() {
+            let queue = queue_entry(self.stored_vhost(definition.vhost), id.serial, definition);
+            all.extend([queue, home_entry(id.serial, Some(home))]);
+        }
+        all.extend([self.standing_entry()]);
+        all
+    }
+
     pub(super) fn note_record(&mut self, key: &RecordKey, record: Option<&Record>) {
-        self.note(true, |_| record_change(key, record));
+        let value = || record.map(record_value).unwrap_or_default();
+        self.note(true, record.is_some(), |_| (record_key(key), value()));
+    }
+
+    pub(super) fn note_standing(&mut self) {
+        self.note(true, true, Self::standing_entry);
+    }
+
+    pub(super) fn note_home(&mut self, serial: u64, home: Option<&Home>) {
+        self.note(true, home.is_some(), |_| home_entry(serial, home));
     }
 
     pub(super) fn note_exchange(
@@ -126,38 +177,14 @@ impl Topology {
         waiting_room: Option<QueueId>,
         exists: bool,
     ) {
-        let ExchangeDefinition {
-            vhost,
-            name,
-            behaviour,
-            durable,
-            auto_delete,
-            internal,
-            arguments,
-        } = definition;
-        let is_built_in = name.is_empty() || is_reserved(name);
-        self.note(*durable && !is_built_in, |topology| {
-            let declare = Method::ExchangeDeclare {
-                exchange: name,
-                kind: behaviour.type_name().as_bytes(),
-                passive: false,
-                durable: true,
-                auto_delete: *auto_delete,
-                internal: *internal,
-                no_wait: false,
-                arguments: arguments.as_table(),
-            };
-            let vhost = topology.stored_vhost(*vhost);
-            let mut value = encode(&declare, Vec::new());
-            value.extend(waiting_room.iter().flat_map(|id| id.serial.to_le_bytes()));
-            (key(EXCHANGE, vhost, name), exists.then_some(value))
-        });
+        if !definition.is_built_in() {
+            self.note(definition.durable, exists, |it| it.exchange_entry(definition, waiting_room));
+        }
     }
 
     pub(super) fn note_queue(&mut self, serial: u64, definition: &QueueDefinition, exists: bool) {
-        self.note(definition.durable, |topology| {
-            let vhost = topology.stored_vhost(definition.vhost);
-            (key(QUEUE, vhost, &definition.name), exists.then(|| queue_value(serial, definition)))
+        self.note(definition.durable, exists, |topology| {
+            queue_entry(topology.stored_vhost(definition.vhost), serial, definition)
         });
     }
 
@@ -169,56 +196,68 @@ impl Topology {
         };
         let is_durable =
             reaches_durable && self.exchanges[binding.source as usize].definition.durable;
-        self.note(is_durable, |topology| {
-            let from = &topology.exchanges[binding.source as usize].definition;
-            let (source, routing_key) = (&*from.name, &*binding.key);
-            let (no_wait, arguments) = (false, binding.arguments.as_table());
-            let destination = &**topology.name_of(binding.destination);
-            let bind = match binding.destination {
-                Destination::Queue(_) => {
-                    let (queue, exchange) = (destination, source);
-                    Method::QueueBind { queue, exchange, routing_key, no_wait, arguments }
-                }
-                Destination::Exchange(_) => {
-                    Method::ExchangeBind { destination, source, routing_key, no_wait, arguments }
-                }
-            };
-            let vhost = topology.stored_vhost(from.vhost);
-            (encode(&bind, key(BINDING, vhost, &[])), exists.then(Vec::new))
-        });
+        self.note(is_durable, exists, |topology| topology.binding_entry(binding));
+    }
+
+    fn standing_entry(&self) -> Entry {
+        (vec![STANDING], packed(&self.cluster().expect("it is in a cluster").standing, vec![]))
+    }
+
+    fn exchange_entry(
+        &self,
+        exchange: &ExchangeDefinition,
+        waiting_room: Option<QueueId>,
+    ) -> Entry {
+        let mut value = encode(&exchange.declare(), Vec::new());
+        value.extend(waiting_room.iter().flat_map(|id| id.serial.to_le_bytes()));
+        (key(EXCHANGE, self.stored_vhost(exchange.vhost), &exchange.name), value)
+    }
+
+    fn binding_entry(&self, binding: &Binding) -> Entry {
+        let from = &self.exchanges[binding.source as usize].definition;
+        let (source, routing_key) = (&*from.name, &*binding.key);
+        let (no_wait, arguments) = (false, binding.arguments.as_table());
+        let destination = &**self.name_of(binding.destination);
+        let bind = match binding.destination {
+            Destination::Queue(_) => {
+                let (queue, exchange) = (destination, source);
+                Method::QueueBind { queue, exchange, routing_key, no_wait, arguments }
+            }
+            Destination::Exchange(_) => {
+                Method::ExchangeBind { destination, source, routing_key, no_wait, arguments }
+            }
+        };
+        (encode(&bind, key(BINDING, self.stored_vhost(from.vhost), &[])), Vec::new())
     }
 
     fn stored_vhost(&self, vhost: VhostId) -> &[u8] {
         self.vhost_name(vhost).expect("a vhost outlives all that is in it")
     }
 
-    fn note(&mut self, is_durable: bool, change: impl FnOnce(&Self) -> Change) {
-        self.journal.is_durable |= is_durable;
-        if let Some(mut changes) = self.journal.changes.take_if(|_| is_durable) {
-            changes.push(change(self));
+    fn note(&mut self, is_durable: bool, exists: bool, entry: impl FnOnce(&Self) -> Entry) {
+        let is_stored = is_durable || self.cluster.is_some();
+        self.journal.is_durable |= is_stored;
+        if let Some(mut changes) = self.journal.changes.take_if(|_| is_stored) {
+            let (key, value) = entry(self);
+            changes.push((key, exists.then_some(value)));
             self.journal.changes = Some(changes);
         }
     }
 }
 
-fn queue_value(serial: u64, definition: &QueueDefinition) -> Vec<u8> {
-    let declare = Method::QueueDeclare {
-        queue: &definition.name,
-        passive: false,
-        durable: true,
-        exclusive: false,
-        auto_delete: definition.auto_delete,
-        no_wait: false,
-        arguments: definition.arguments.as_table(),
-    };
-    encode(&declare, serial.to_le_bytes().into())
+fn queue_entry(vhost: &[u8], serial: u64, queue: &QueueDefinition) -> Entry {
+    (key(QUEUE, vhost, &queue.name), encode(&queue.declare(), serial.to_le_bytes().into()))
+}
+
+fn packed(value: &impl Serialize, prefix: Vec<u8>) -> Vec<u8> {
+    postcard::to_extend(value, prefix).expect("it is plain data")
 }
 
 fn key(kind: u8, vhost: &[u8], name: &[u8]) -> Vec<u8> {
     [&[kind, vhost.len() as u8], vhost, name].concat()
 }
 
-fn encode(method: &Method<'_>, mut prefix: Vec<u8>) -> Vec<u8> {
+pub(super) fn encode(method: &Method<'_>, mut prefix: Vec<u8>) -> Vec<u8> {
     method.encode(0, &mut prefix);
     prefix
 }

@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[repr(u16)]
 pub enum ReplyCode {
     NoRoute = 312,
@@ -20,6 +22,7 @@ pub enum ReplyCode {
     UnexpectedFrame = 505,
     NotAllowed = 530,
     NotImplemented = 540,
+    InternalError = 541,
 }
 
 impl ReplyCode {
@@ -38,6 +41,7 @@ impl ReplyCode {
             Self::UnexpectedFrame => "UNEXPECTED_FRAME",
             Self::NotAllowed => "NOT_ALLOWED",
             Self::NotImplemented => "NOT_IMPLEMENTED",
+            Self::InternalError => "INTERNAL_ERROR",
         }
     }
 
@@ -53,10 +57,10 @@ impl ReplyCode {
 }
 
 /// Boxed, so that a `Result` on the hot path stays in registers.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Error(Box<Detail>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Detail {
     code: ReplyCode,
     reason: String,

@@ -16,12 +16,13 @@ pub enum Service {
     Metadata,
     Queues,
     Reports,
+    Alarms,
 }
 
 impl Service {
     /// In the order of their numbers.
-    const ALL: [Self; 5] =
-        [Self::Raft, Self::Membership, Self::Metadata, Self::Queues, Self::Reports];
+    const ALL: [Self; 6] =
+        [Self::Raft, Self::Membership, Self::Metadata, Self::Queues, Self::Reports, Self::Alarms];
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -174,6 +174,10 @@ impl Mesh {
         state.claims.drain().for_each(|(_, claim)| claim.link.close());
     }
 
+    pub fn runtime(&self) -> &tokio::runtime::Handle {
+        &self.0.runtime
+    }
+
     /// Runs `task` until the mesh is closed.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.0.runtime.spawn(self.0.closed.clone().run_until_cancelled_owned(task));

@@ -195,8 +195,9 @@ impl Channel {
         result.map(|()| Intake::Took).or_else(|fault| self.contain(fault, cx))
     }
 
+    /// Only a fault that ends the connection is returned.
     #[inline]
-    pub fn handle(&mut self, event: Event, cx: &mut Cx<impl Broker>) {
+    pub fn handle(&mut self, event: Event, cx: &mut Cx<impl Broker>) -> Result<(), Fault> {
         match event {
             Event::Queue(Notice::Deliver { subscription, taken, charged }) => {
                 self.deliver(subscription, taken, charged, cx);
@@ -205,18 +206,19 @@ impl Channel {
             Event::Queue(Notice::Resumed) => self.subscriptions.resumed(),
             Event::Queue(Notice::Dropped(key)) => self.dropped(key, cx),
             Event::Queue(Notice::Refused(numbers)) => self.refused.insert(numbers),
-            Event::Queue(Notice::Reply(reply)) => self.proceed(Answer::Queue(reply), cx),
-            Event::Changed(outcome) => self.proceed(Answer::Topology(outcome), cx),
+            Event::Queue(Notice::Reply(reply)) => self.proceed(Answer::Queue(reply), cx)?,
+            Event::Changed(outcome) => self.proceed(Answer::Topology(outcome), cx)?,
             Event::FencePassed(serial) => {
                 self.fences.passed(serial);
                 while let Some(purpose) = self.fences.pop_completed() {
                     match purpose {
                         Purpose::Confirm(through) => self.confirm(through, cx),
-                        Purpose::Proceed => self.proceed(Answer::Fence, cx),
+                        Purpose::Proceed => self.proceed(Answer::Fence, cx)?,
                     }
                 }
             }
         }
+        Ok(())
     }
 
     /// To be called after frames or an event, which may have made room under the prefetch.
@@ -281,10 +283,13 @@ impl Channel {
     }
 
     /// Goes on with whatever the channel was waiting for.
-    fn proceed(&mut self, answer: Answer, cx: &mut Cx<impl Broker>) {
+    fn proceed(&mut self, answer: Answer, cx: &mut Cx<impl Broker>) -> Result<(), Fault> {
         let pending = match std::mem::replace(&mut self.state, State::Ready) {
             State::Waiting(pending) => pending,
-            State::Closing(closing) => return self.continue_closing(closing, answer, cx),
+            State::Closing(closing) => {
+                self.continue_closing(closing, answer, cx);
+                return Ok(());
+            }
             _ => unreachable!("an answer without a question"),
         };
         let Pending { method, no_wait, awaits } = pending;
@@ -302,8 +307,9 @@ impl Channel {
         match next {
             Ok(Some(awaits)) => self.wait(method, no_wait, awaits),
             Ok(None) => self.announce_dropped(cx),
-            Err(error) => self.close(Farewell::Close(Fault { error, method }), cx),
+            Err(error) => _ = self.contain(Fault { error, method }, cx)?,
         }
+        Ok(())
     }
 
     fn wait(&mut self, method: MethodId, no_wait: bool, awaits: Awaits) {

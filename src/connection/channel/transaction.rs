@@ -1,10 +1,13 @@
 //! Transactions: publishes and acknowledgements that wait for a commit.
 
+use std::collections::BTreeSet;
+
 use bytes::{Buf, BytesMut};
 
 use super::{Awaits, Channel, Mode, Purpose, unacked::Claim};
 use crate::{
     connection::{Broker, Route, env::Streak, limits::MAX_TRANSACTION_BYTES, link::Cx},
+    queue::{Request, Sender},
     routing::{ExchangeKey, QueueId},
     wire::{Message, Method, ReplyCode, Result, Verdict},
 };
@@ -15,7 +18,6 @@ struct Routed {
     exchange: ExchangeKey,
     queue_count: usize,
     persistent: bool,
-    may_refuse: bool,
 }
 
 #[derive(Default)]
@@ -44,14 +46,8 @@ impl Transaction {
         }
         self.frames.extend_from_slice(&input[..streak.len]);
         input.advance(streak.len);
-        let &Route { exchange, ref queues, persistent, may_refuse, .. } = route;
-        self.streaks.push(Routed {
-            streak,
-            exchange,
-            queue_count: queues.len(),
-            persistent,
-            may_refuse,
-        });
+        let &Route { exchange, ref queues, persistent, .. } = route;
+        self.streaks.push(Routed { streak, exchange, queue_count: queues.len(), persistent });
         self.queues.extend_from_slice(queues);
         Ok(())
     }
@@ -84,20 +80,26 @@ impl Channel {
     pub(super) fn commit(&mut self, cx: &mut Cx<impl Broker>) -> Result<()> {
         let Transaction { frames, streaks, queues, returns, claims } = self.end_transaction()?;
         let (mut frames, mut queues) = (&frames[..], &queues[..]);
-        for Routed { streak, exchange, queue_count, persistent, may_refuse } in streaks {
+        for Routed { streak, exchange, queue_count, persistent } in streaks {
             let route = &mut cx.env.routes.0;
             let own = queues.split_off(..queue_count).expect("recorded with the streak");
             own.clone_into(&mut route.queues);
-            (route.exchange, route.persistent, route.may_refuse) =
-                (exchange, persistent, may_refuse);
+            // A policy may have made a queue one that refuses since.
+            (route.exchange, route.persistent, route.may_refuse) = (exchange, persistent, true);
             // A copy, or one waiting streak would keep the whole transaction alive.
             let streak_frames = frames.split_off(..streak.len).expect("recorded with the streak");
             self.enqueue(streak, Some(0), &mut streak_frames.into(), cx);
         }
         Message::each(&returns).for_each(|message| self.give_back(&message, cx));
+        let mut storing = BTreeSet::new();
         for (claim, verdict) in claims {
-            self.needs_sync |= self.unacked.is_persistent(claim);
+            storing.extend(self.unacked.is_persistent(claim).then(|| self.unacked.queue_of(claim)));
             self.settle(claim, verdict, cx);
+        }
+        let id = cx.link.channel_id(self.number);
+        for queue in storing {
+            self.needs_sync = true;
+            cx.env.broker.send(queue, Request::Await(id, Sender::Channel { id, first_number: 0 }));
         }
         self.raise_fence(Purpose::Proceed, cx);
         self.wait(Method::TxCommit.id(), false, Awaits::Commit);

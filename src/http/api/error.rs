@@ -50,6 +50,7 @@ impl From<wire::Error> for Error {
         match error.code() {
             ReplyCode::AccessRefused => Self::not_authorised(reason),
             ReplyCode::NotFound => Self::new(StatusCode::NOT_FOUND, "not_found", reason),
+            ReplyCode::InternalError => Self::unavailable(reason),
             _ => Self::bad_request(reason),
         }
     }

@@ -132,10 +132,10 @@ impl Topology {
             queue.policies = Policies::choose(all, &definition.name, Some(kind));
             let settings = queue.policies.settings(definition);
             if settings != queue.settings {
-                self.refusing_queue_count += usize::from(settings.may_refuse());
-                self.refusing_queue_count -= usize::from(queue.settings.may_refuse());
                 effects.queue_changed(queue.id, &settings);
+                self.refusing_queue_count -= usize::from(queue.may_refuse());
                 queue.settings = settings;
+                self.refusing_queue_count += usize::from(queue.may_refuse());
             }
         }
         for &id in exchanges.values() {

@@ -30,7 +30,7 @@ pub enum Record {
     GlobalParameter(Arc<GlobalParameter>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum RecordKey {
     Vhost(String),
     User(String),

@@ -1,0 +1,420 @@
+//! Takes a queue's place for the channels of a node that does not simply have it. Every call gets
+//! its one reply and every offer its verdict, even while no node serves the queue.
+
+mod consumers;
+mod offers;
+
+use std::{collections::BTreeMap, mem::take, ops::Range};
+
+use super::{
+    Body, Down, Letter, Post, Session, Up,
+    letter::{CallId, Settlement},
+    replication::{Accepted, Reign},
+};
+use crate::{
+    queue::{
+        Browse, Call, ChannelId, Handover, Host, Loaded, Nanos, Notice, Reply, Request, Run,
+        SECOND, Sender, Taken, lane_start,
+    },
+    routing::{NodeId, QueueId},
+    wire::Error,
+};
+use consumers::Consumer;
+use offers::Offers;
+
+/// For so long after it has lost its queue, a stand-in keeps what it is sent.
+const PATIENCE: Nanos = 10 * SECOND;
+/// Beyond the positions that channels may hold of a queue that was on this shard before.
+const FIRST_TICKET: u64 = lane_start(1023);
+
+/// Where a queue may be served.
+pub struct Hosts {
+    pub nodes: Vec<NodeId>,
+    /// Whether it outlives the loss of the node that serves it.
+    pub is_replicated: bool,
+    /// What a call fails with while none serves it.
+    pub absence: Error,
+}
+
+struct Attachment {
+    node: NodeId,
+    session: Session,
+    reign: Reign,
+    /// What the channels know the session's first delivery as.
+    first_ticket: u64,
+}
+
+enum State {
+    /// Nothing has been asked of the queue since the start, or since its node was lost.
+    Unused,
+    Seeking {
+        until: Nanos,
+    },
+    /// It refuses what it can, and goes on seeking.
+    Forlorn,
+    Attached(Attachment),
+}
+
+/// What a stand-in works with.
+pub struct Cx<'a, H> {
+    pub post: &'a mut Post,
+    pub host: &'a mut H,
+    /// Gets the keys of fences, once for each offer that they no longer wait for.
+    pub freed: &'a mut Vec<usize>,
+}
+
+pub struct StandIn {
+    pub queue: QueueId,
+    id: u64,
+    hosts: Hosts,
+    /// Whether the queue refuses messages when it is full.
+    pub may_refuse: bool,
+    state: State,
+    offers: Offers,
+    calls: BTreeMap<CallId, (ChannelId, Call)>,
+    shows: BTreeMap<CallId, Box<dyn FnOnce(Loaded) + Send>>,
+    consumers: BTreeMap<CallId, Consumer>,
+    last_call: CallId,
+    next_ticket: u64,
+}
+
+impl StandIn {
+    pub fn new(queue: QueueId, hosts: Hosts, may_refuse: bool) -> Self {
+        Self {
+            queue,
+            id: rand::random(),
+            hosts,
+            may_refuse,
+            state: State::Unused,
+            offers: Offers::default(),
+            calls: BTreeMap::new(),
+            shows: BTreeMap::new(),
+            consumers: BTreeMap::new(),
+            last_call: 0,
+            next_ticket: FIRST_TICKET,
+        }
+    }
+
+    /// Goes on with those who used the queue while it was on this shard.
+    pub(super) fn take_over(&mut self, handover: Handover, cx: &mut Cx<impl Host>) {
+        self.adopt_consumers(handover.consumers);
+        for (from, no_ack) in handover.getters {
+            self.call(from, Call::Get { no_ack }, cx);
+        }
+        self.seek(cx);
+    }
+
+    pub(super) fn is_seeking(&self) -> bool {
+        matches!(self.state, State::Seeking { .. } | State::Forlorn)
+    }
+
+    /// The bytes of its offers, and how many of those are on their way.
+    pub(super) fn load(&self) -> (usize, usize) {
+        (self.offers.bytes, self.attachment().map_or(0, |_| self.offers.bytes))
+    }
+
+    /// Returns the number of an offer that its channel's next fence has to wait for.
+    pub(super) fn handle(
+        &mut self,
+        request: Request,
+        cx: &mut Cx<impl Host>,
+    ) -> Option<(ChannelId, u64)> {
+        if matches!(self.state, State::Unused) {
+            self.seek(cx);
+        }
+        match request {
+            Request::Publish(run) => _ = self.offer(Some(run), None, cx),
+            Request::Offer(run, sender) => {
+                let number = self.offer(Some(run), Some(sender), cx);
+                return sender.channel().map(|id| (id, number));
+            }
+            Request::Await(id, sender) => return Some((id, self.offer(None, Some(sender), cx))),
+            Request::Release(tickets) => self.settle(tickets, Settlement::Release, cx),
+            Request::Requeue(taken) => self.give_back(taken, Settlement::Requeue, cx),
+            Request::Restore(taken) => self.give_back(taken, Settlement::Restore, cx),
+            Request::Reject(taken) | Request::Retain(taken, _) => {
+                self.give_back(taken, Settlement::Reject, cx);
+            }
+            // The guest can tell from what is settled.
+            Request::Settle { .. } => {}
+            Request::Credit { .. }
+            | Request::Prefetch { .. }
+            | Request::Share { .. }
+            | Request::Resume { .. } => self.change_consumer(request, cx),
+            Request::Call { from, call } => self.call(from, call, cx),
+        }
+        None
+    }
+
+    /// Returns false if the offer has had its verdict.
+    pub(super) fn add_fence(&mut self, number: u64, key: usize) -> bool {
+        self.offers.add_fence(number, key)
+    }
+
+    pub(super) fn hear(
+        &mut self,
+        from: NodeId,
+        session: Session,
+        down: Down,
+        cx: &mut Cx<impl Host>,
+    ) {
+        let is_current =
+            self.attachment().is_some_and(|it| (it.node, it.session) == (from, session));
+        match down {
+            Down::Attached { reign, accepted } => {
+                if self.attachment().is_none_or(|it| it.reign <= reign) {
+                    let attachment =
+                        Attachment { node: from, session, reign, first_ticket: self.next_ticket };
+                    self.attach(attachment, accepted, cx);
+                }
+            }
+            _ if !is_current => {}
+            Down::Detached => self.lose(true, cx),
+            Down::Done(end) => self.offers.finish_below(end, cx),
+            Down::Shown(id, loaded) => {
+                self.shows.remove(&id).into_iter().next().map_or((), |show| show(loaded))
+            }
+            Down::Notice(_, Notice::Refused(numbers)) => self.offers.refuse(numbers, cx.host),
+            Down::Notice(id, Notice::Reply(reply)) => self.replied(id, reply, cx),
+            Down::Notice(_, notice) => self.tell_consumer(notice, cx),
+        }
+    }
+
+    pub(super) fn peer_changed(&mut self, node: NodeId, cx: &mut Cx<impl Host>) {
+        if cx.post.reaches(node) {
+            if self.hosts.nodes.contains(&node) {
+                self.ask_hosts(cx);
+            }
+        } else if self.attachment().is_some_and(|it| it.node == node) {
+            self.lose(self.hosts.is_replicated, cx);
+        } else if self.is_hopeless(cx.post) {
+            self.give_up(cx);
+        }
+    }
+
+    pub(super) fn set_hosts(&mut self, hosts: Hosts, cx: &mut Cx<impl Host>) {
+        self.hosts = hosts;
+        self.ask_hosts(cx);
+    }
+
+    /// For one that is seeking. A node may have been asked before it knew of the queue.
+    pub(super) fn retry(&mut self, cx: &mut Cx<impl Host>) {
+        self.ask_hosts(cx);
+        if matches!(self.state, State::Seeking { until } if until <= cx.host.now()) {
+            self.give_up(cx);
+        }
+    }
+
+    /// The queue has left the topology, or has come to be on this shard.
+    pub(super) fn close(&mut self, cx: &mut Cx<impl Host>) {
+        // Its messages were deleted, and not lost.
+        self.offers.finish_below(u64::MAX, cx);
+        self.fail_calls(|_| Some(Reply::Gone), cx);
+        self.drop_consumers(true, || Reply::Gone, cx);
+        self.state = State::Unused;
+    }
+
+    fn attachment(&self) -> Option<&Attachment> {
+        if let State::Attached(attachment) = &self.state { Some(attachment) } else { None }
+    }
+
+    fn send(&self, up: Up, post: &mut Post) {
+        if let Some(&Attachment { node, session, .. }) = self.attachment() {
+            post.send(node, Letter { serial: self.queue.serial, session, body: Body::Up(up) });
+        }
+    }
+
+    fn is_hopeless(&self, post: &Post) -> bool {
+        self.is_seeking()
+            && !self.hosts.is_replicated
+            && !self.hosts.nodes.iter().any(|&it| post.reaches(it))
+    }
+
+    fn seek(&mut self, cx: &mut Cx<impl Host>) {
+        self.state = State::Seeking { until: cx.host.now() + PATIENCE };
+        self.ask_hosts(cx);
+    }
+
+    /// Those that do not serve the queue remember it, so a new leader is heard of at once.
+    fn ask_hosts(&mut self, cx: &mut Cx<impl Host>) {
+        for &node in &self.hosts.nodes {
+            let is_attached = self.attachment().is_some_and(|it| it.node == node);
+            if !is_attached && cx.post.reaches(node) && !matches!(self.state, State::Unused) {
+                let letter =
+                    Letter { serial: self.queue.serial, session: 0, body: Body::Attach(self.id) };
+                cx.post.send(node, letter);
+                if !self.hosts.is_replicated && matches!(self.state, State::Forlorn) {
+                    self.state = State::Seeking { until: cx.host.now() + PATIENCE };
+                }
+            }
+        }
+        if self.is_hopeless(cx.post) {
+            self.give_up(cx);
+        }
+    }
+
+    fn attach(
+        &mut self,
+        attachment: Attachment,
+        accepted: Option<Accepted>,
+        cx: &mut Cx<impl Host>,
+    ) {
+        if let Some(old) = self.attachment() {
+            self.end_session(old.reign.max(attachment.reign) > 0, cx);
+        }
+        self.state = State::Attached(attachment);
+        if let Some(accepted) = accepted.filter(|it| it.stand_in == self.id) {
+            self.offers.finish_below(accepted.through, cx);
+        }
+        self.offers.each().for_each(|offer| self.send(offer, cx.post));
+        self.resume_consumers(cx);
+        for (&id, (_, call)) in &self.calls {
+            self.send(Up::Call(id, copy_of(call)), cx.post);
+        }
+    }
+
+    fn lose(&mut self, lives_on: bool, cx: &mut Cx<impl Host>) {
+        self.end_session(lives_on, cx);
+        self.seek(cx);
+    }
+
+    /// Keeps what can be asked again of a queue that `lives_on`.
+    fn end_session(&mut self, lives_on: bool, cx: &mut Cx<impl Host>) {
+        self.state = State::Unused;
+        // Of those that a full queue has taken in, the next leader cannot tell which it refused.
+        self.offers.fail(lives_on && !self.may_refuse, cx);
+        let absence = self.hosts.absence.clone();
+        let failure = |call: &Call| match call {
+            Call::Pause(_) | Call::Cancel(_) => Some(Reply::Stopped),
+            Call::Inspect | Call::Get { .. } | Call::Delete { .. } if lives_on => None,
+            _ => Some(Reply::Damaged(absence.clone())),
+        };
+        self.fail_calls(failure, cx);
+        self.consumers.values_mut().for_each(Consumer::forget_session);
+        if !lives_on {
+            self.drop_consumers(true, || Reply::Damaged(absence.clone()), cx);
+        }
+    }
+
+    fn give_up(&mut self, cx: &mut Cx<impl Host>) {
+        self.state = State::Forlorn;
+        self.offers.fail(false, cx);
+        // As in RabbitMQ, the name of a transient queue is free while its node is down.
+        let is_free = !self.queue.durable && self.is_hopeless(cx.post);
+        let absence = self.hosts.absence.clone();
+        let failure = |call: &Call| match call {
+            Call::Inspect if is_free => Some(Reply::Gone),
+            _ => Some(Reply::Damaged(absence.clone())),
+        };
+        self.fail_calls(failure, cx);
+        self.drop_consumers(!self.hosts.is_replicated, || Reply::Damaged(absence.clone()), cx);
+    }
+
+    fn offer(&mut self, run: Option<Run>, sender: Option<Sender>, cx: &mut Cx<impl Host>) -> u64 {
+        let (number, offer) = self.offers.add(run, sender);
+        self.send(offer, cx.post);
+        if matches!(self.state, State::Forlorn) {
+            self.offers.fail_last(cx);
+        }
+        number
+    }
+
+    fn call(&mut self, from: ChannelId, mut call: Call, cx: &mut Cx<impl Host>) {
+        let id = self.new_call_id();
+        match &mut call {
+            Call::Consume(terms) => self.start_consumer(id, from, terms.clone(), cx),
+            Call::Pause(key) | Call::Cancel(key) if !self.stop_consumer(*key, cx) => {
+                return self.reply(from, &call, Reply::Stopped, cx);
+            }
+            _ => {
+                if let Call::Browse(browse) = &mut call {
+                    self.shows.insert(id, std::mem::replace(&mut browse.show, Browse::nowhere()));
+                }
+                self.send(Up::Call(id, copy_of(&call)), cx.post);
+                self.calls.insert(id, (from, call));
+            }
+        }
+        if matches!(self.state, State::Forlorn) {
+            self.give_up(cx);
+        }
+    }
+
+    fn new_call_id(&mut self) -> CallId {
+        loop {
+            self.last_call = self.last_call.wrapping_add(1);
+            if !self.consumers.contains_key(&self.last_call) {
+                return self.last_call;
+            }
+        }
+    }
+
+    fn replied(&mut self, id: CallId, reply: Reply, cx: &mut Cx<impl Host>) {
+        let Some((to, call)) = self.calls.remove(&id) else {
+            return self.consumer_answered(id, reply, cx);
+        };
+        let reply = match reply {
+            Reply::Got { taken, remaining } => Reply::Got { taken: self.admit(taken), remaining },
+            Reply::Deleted { messages, .. } => Reply::Deleted { queue: self.queue, messages },
+            reply => reply,
+        };
+        self.reply(to, &call, reply, cx);
+    }
+
+    fn reply(&mut self, to: ChannelId, call: &Call, reply: Reply, cx: &mut Cx<impl Host>) {
+        if let Call::Cancel(key) = call {
+            self.consumers.remove(key);
+        }
+        cx.host.notify(to, Notice::Reply(reply));
+    }
+
+    fn fail_calls(&mut self, failure: impl Fn(&Call) -> Option<Reply>, cx: &mut Cx<impl Host>) {
+        take(&mut self.shows).into_values().for_each(|show| show(Err(self.hosts.absence.clone())));
+        for (id, (to, call)) in take(&mut self.calls) {
+            match failure(&call) {
+                Some(reply) => self.reply(to, &call, reply, cx),
+                None => drop(self.calls.insert(id, (to, call))),
+            }
+        }
+    }
+
+    /// Gives a delivery its tickets. A channel says which it has settled only of persistent ones.
+    fn admit(&mut self, mut taken: Taken) -> Taken {
+        taken.position += self.attachment().expect("it has come in a session").first_ticket;
+        (taken.run.persistent, self.next_ticket) = (true, taken.positions().end);
+        taken
+    }
+
+    fn give_back(&mut self, taken: Taken, how: Settlement, cx: &mut Cx<impl Host>) {
+        if taken.run.persistent {
+            return self.settle(taken.positions(), how, cx);
+        }
+        // From when the queue was on this shard, and the only copy.
+        self.offer(Some(taken.run), Some(Sender::Patient), cx);
+    }
+
+    /// What an earlier session has delivered is back in the queue already.
+    fn settle(&mut self, tickets: Range<u64>, how: Settlement, cx: &mut Cx<impl Host>) {
+        if let Some(first) = self.attachment().map(|it| it.first_ticket)
+            && tickets.start >= first
+        {
+            self.send(Up::Settle(tickets.start - first..tickets.end - first, how), cx.post);
+        }
+    }
+}
+
+fn copy_of(call: &Call) -> Call {
+    match *call {
+        Call::Inspect => Call::Inspect,
+        Call::Browse(ref it) => Call::Browse(Box::new(Browse {
+            from: it.from,
+            count: it.count,
+            show: Browse::nowhere(),
+        })),
+        Call::Get { no_ack } => Call::Get { no_ack },
+        Call::Consume(ref terms) => Call::Consume(terms.clone()),
+        Call::Pause(key) => Call::Pause(key),
+        Call::Cancel(key) => Call::Cancel(key),
+        Call::Purge => Call::Purge,
+        Call::Delete { if_unused, if_empty } => Call::Delete { if_unused, if_empty },
+    }
+}
