@@ -83,6 +83,9 @@ impl Measurement {
         })?;
         load.finish()?.check()?;
         if let Some(mut admin) = load.admin.take() {
+            for queue in workload.queues.iter().filter(|_| !workload.auto_delete) {
+                admin.delete_queue(&queue.name)?;
+            }
             admin.delete_exchange(&workload.exchange)?;
             admin.close()?;
         }

@@ -32,6 +32,10 @@ pub enum Scenario {
     DurableSmall,
     /// 100 B persistent, one confirm at a time, each message acked
     DurableSerial,
+    /// As `durable`, on a quorum queue, which is replicated if the broker is a cluster
+    Quorum,
+    /// As `durable-serial`, on a quorum queue
+    QuorumSerial,
     /// 100 B at 10,000/s, prefetch 100, each acked
     Latency,
     /// As `small`, but on two shards the queue is on one and both connections are on the other
@@ -67,6 +71,8 @@ impl Scenario {
             Self::Durable => durable(1000, 1000, Consuming { ack_every: 100, ..acking(1000) }),
             Self::DurableSmall => durable(100, 5000, Consuming { ack_every: 100, ..acking(5000) }),
             Self::DurableSerial => durable(100, 1, acking(0)),
+            Self::Quorum => quorum(Self::Durable.workload()),
+            Self::QuorumSerial => quorum(Self::DurableSerial.workload()),
             Self::Latency => {
                 let mut workload = Workload { consuming: acking(100), ..direct(100, 1, 1) };
                 workload.publishing.rate = Some(10_000.0);
@@ -93,6 +99,11 @@ fn durable(size: usize, max_unconfirmed: u64, consuming: Consuming) -> Workload 
     let publishing =
         Publishing { size, persistent: true, max_unconfirmed, ..Publishing::default() };
     Workload { publishing, consuming, ..direct(size, 1, 1) }
+}
+
+fn quorum(workload: Workload) -> Workload {
+    let queue_arguments = [("x-queue-type", Value::from("quorum"))].into_iter().collect();
+    Workload { auto_delete: false, queue_arguments, ..workload }
 }
 
 /// Every binding is in use, and each key matches one.

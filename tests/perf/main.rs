@@ -168,7 +168,7 @@ fn comparison_runs_every_scenario_on_every_broker() {
         compare.arg(format!("running=amqp://{}", running.banner("amqp"))).output().unwrap();
     let result = document(&output);
     let scenarios = result["scenarios"].as_object().unwrap();
-    assert_eq!(scenarios.len(), 13);
+    assert_eq!(scenarios.len(), 15);
     for (name, brokers) in scenarios {
         assert!(brokers["leveret"]["cpu_nanos_per_delivery"].is_number(), "{name}");
         assert!(brokers["running"]["deliveries_per_second"].as_f64() > Some(0.0), "{name}");

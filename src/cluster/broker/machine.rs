@@ -108,7 +108,9 @@ impl Broker {
     }
 
     fn carry_out(&self, proposal: &[u8], batch: &mut Batch<Watcher>) -> io::Result<()> {
-        let Proposal { id, orders } = postcard::from_bytes(proposal).map_err(io::Error::other)?;
+        let Proposal { id, absent, orders } =
+            postcard::from_bytes(proposal).map_err(io::Error::other)?;
+        batch.set_absent(absent);
         let mut is_going = true;
         let results = orders.iter().map_while(|order| {
             take(&mut is_going).then(|| batch.carry_out(order).inspect(|_| is_going = true))

@@ -1,6 +1,6 @@
 //! Gets this node's changes through the metadata's log.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use bytes::Bytes;
 use futures_util::{FutureExt, future::join_all};
@@ -19,6 +19,7 @@ use crate::{
     connection::Outcome,
     queue::ChannelId,
     remote::Incoming,
+    routing::NodeId,
     topology::cluster::{Order, no_majority},
     wire::Result,
 };
@@ -31,6 +32,7 @@ const RETRY_AFTER: Duration = Duration::from_millis(200);
 #[derive(Serialize, Deserialize)]
 pub(super) struct Proposal {
     pub id: u64,
+    pub absent: BTreeSet<NodeId>,
     pub orders: Vec<Order>,
 }
 
@@ -41,9 +43,15 @@ impl Broker {
     /// Returns once the orders hold on every node that is up, so that a client can declare
     /// through one and publish through another. After an error they may or may not come to hold.
     pub async fn propose(&self, orders: Vec<Order>) -> Result<Results> {
-        let id = rand::random();
-        let (payload, broker) = (Payload(encode(&Proposal { id, orders })), self.clone());
-        let attempts = self.groups().mesh().runtime().spawn(async move {
+        let (id, mesh) = (rand::random(), self.groups().mesh());
+        let mut absent = self.read(|it| {
+            BTreeSet::from_iter(
+                it.cluster().into_iter().flat_map(|it| it.standing.roster.keys().copied()),
+            )
+        });
+        absent.retain(|&node| !mesh.is_up(node));
+        let (payload, broker) = (Payload(encode(&Proposal { id, absent, orders })), self.clone());
+        let attempts = mesh.runtime().spawn(async move {
             let results = broker.attempt(id, payload).await;
             lock(&broker.0.proposers).remove(&id);
             results

@@ -28,6 +28,8 @@ pub type Roster = BTreeMap<NodeId, (String, bool)>;
 pub struct Standing {
     pub me: NodeId,
     pub roster: Roster,
+    /// Those that were down when the last change was proposed. They are the last to get a queue.
+    absent: BTreeSet<NodeId>,
     next_serial: u64,
     /// How far through the metadata's log the topology is. Empty before the first entry.
     pub bookmark: Vec<u8>,
@@ -106,6 +108,7 @@ pub struct Cluster {
 struct Load {
     replicas: i64,
     leads: i64,
+    unreplicated: i64,
 }
 
 impl Cluster {
@@ -132,8 +135,9 @@ impl Cluster {
     }
 
     fn count(&mut self, home: &Home, change: i64) {
-        let Some(replicas) = &home.replicas else { return };
-        self.loads.entry(home.node).or_default().leads += change;
+        let load = self.loads.entry(home.node).or_default();
+        let Some(replicas) = &home.replicas else { return load.unreplicated += change };
+        load.leads += change;
         for &node in &replicas.wanted {
             self.loads.entry(node).or_default().replicas += change;
         }

@@ -204,7 +204,8 @@ impl<'a, E: Effects> Batch<'a, E> {
     pub fn found(&mut self, me: NodeId, is_joining: bool) {
         let roster = Roster::from_iter((!is_joining).then(|| (me, (String::new(), true))));
         let next_serial = FIRST_SERIAL + rand::random_range(0..1 << 20) * SERIALS;
-        self.edit(Edit::Stand(Arc::new(Standing { me, roster, next_serial, bookmark: vec![] })));
+        let (absent, bookmark) = Default::default();
+        self.edit(Edit::Stand(Arc::new(Standing { me, roster, absent, next_serial, bookmark })));
         let home = Home { node: me, run: 0, owner: None, is_hidden: false, replicas: None };
         let home = Arc::new(home);
         for slot in Vec::from_iter(self.topology().queues().map(|it| it.id.slot)) {
@@ -222,6 +223,12 @@ impl<'a, E: Effects> Batch<'a, E> {
             self.place_all(&Roster::new());
         }
         Ok((outcome, has_changed))
+    }
+
+    pub fn set_absent(&mut self, absent: BTreeSet<NodeId>) {
+        if self.topology().cluster().is_some_and(|it| it.standing.absent != absent) {
+            self.edit(Edit::Stand(Arc::new(Standing { absent, ..self.standing() })));
+        }
     }
 
     pub fn set_roster(&mut self, roster: Roster) {

@@ -31,6 +31,10 @@ impl Cluster {
         self.loads.get(&node).copied().unwrap_or_default()
     }
 
+    fn is_absent(&self, node: NodeId) -> bool {
+        self.standing.absent.contains(&node)
+    }
+
     fn wish(&self, queue: &QueueDefinition, policies: &Policies) -> Option<Wish> {
         if queue.owner.is_some() || queue.is_hidden {
             return None;
@@ -73,7 +77,8 @@ impl Cluster {
             Wish::Named(_) => 1,
             Wish::Count(count) => *count,
         };
-        voters.sort_by_key(|&it| (!present.contains(&it), it != favourite, self.load(it).replicas));
+        let rank = |&it: &NodeId| (self.is_absent(it), it != favourite, self.load(it).replicas);
+        voters.sort_by_key(|it| (!present.contains(it), rank(it)));
         voters.into_iter().take(count).collect()
     }
 
@@ -126,19 +131,26 @@ impl Topology {
         let cluster = self.cluster().expect("it is in a cluster");
         let all = self.space(queue.vhost).map_or(&[][..], |it| &it.policies);
         let policies = Policies::choose(all, &queue.name, Some(queue.settings.kind));
-        let Some(wish) = cluster.wish(queue, &policies) else { return home };
-        let locator = queue.arguments.as_table().get("x-queue-leader-locator");
-        let stays = match locator {
-            Some(locator) => locator == "client-local".into(),
-            None => policies
-                .definition()
-                .get("queue-leader-locator")
-                .is_some_and(|it| it == "client-local"),
+        let is_local = wants_client_local(queue, &policies);
+        let least_loaded = |nodes: &mut dyn Iterator<Item = NodeId>, load: fn(Load) -> i64| {
+            let rank =
+                |&it: &NodeId| (cluster.is_absent(it), load(cluster.load(it)), it != home.node);
+            let stays = |it| is_local == Some(true) && it == home.node;
+            nodes.min_by_key(|it| (!stays(*it), rank(it))).unwrap_or(home.node)
         };
-        let founders = cluster.choose(&wish, &BTreeSet::new(), home.node, None);
-        let rank =
-            |&it: &NodeId| (!(stays && it == home.node), cluster.load(it).leads, it != home.node);
-        let Some(node) = founders.iter().copied().min_by_key(rank) else { return home };
+        let Some(wish) = cluster.wish(queue, &policies) else {
+            // Only the process that has declared a transient queue knows when it has ended.
+            if is_local == Some(false) && queue.durable {
+                return Home {
+                    node: least_loaded(&mut cluster.voters(), |it| it.unreplicated),
+                    ..home
+                };
+            }
+            return home;
+        };
+        let mut founders = cluster.choose(&wish, &BTreeSet::new(), home.node, None);
+        let node = least_loaded(&mut founders.iter().copied(), |it| it.leads);
+        founders.insert(node);
         Home { node, replicas: Some(Replicas::founded_by(founders, Stage::Ready)), ..home }
     }
 
@@ -221,4 +233,13 @@ impl Topology {
         change(home.replicas.as_mut()?);
         (home != *old).then(|| Edit::Rehome(queue.id.slot, Arc::new(home)))
     }
+}
+
+/// `None` unless the queue or its policy has a locator.
+fn wants_client_local(queue: &QueueDefinition, policies: &Policies) -> Option<bool> {
+    let (arguments, policy) = (queue.arguments.as_table(), policies.definition());
+    let keys = ["queue-leader-locator", "queue-master-locator"].into_iter();
+    let own = keys.clone().find_map(|key| arguments.get(&format!("x-{key}"))?.as_str());
+    let of_policy = || keys.clone().find_map(|key| Some(policy.get(key)?.as_str()?.as_bytes()));
+    own.or_else(of_policy).map(|locator| locator == b"client-local")
 }
