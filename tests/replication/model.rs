@@ -133,9 +133,9 @@ impl Queue {
     }
 
     pub async fn crash(&mut self, node: NodeId) {
-        self.nodes.crash(node).await;
         self.take_news();
         self.leader.take_if(|leader| *leader == node);
+        self.nodes.crash(node).await;
     }
 
     /// Waits until there is a leader, and it has committed and answered everything.
