@@ -29,16 +29,25 @@ pub(super) struct Draft {
     sequel: Sequel,
     /// While the oldest messages are being read: what has been released since they were chosen.
     released: Option<RangeSet<u64>>,
+    follows_write: bool,
 }
 
 impl Draft {
     pub fn new(reign: Reign) -> Self {
         let (steps, frames, bytes, accepted, sequel, released) = Default::default();
-        Self { turn: Turn { reign, number: 0 }, steps, frames, bytes, accepted, sequel, released }
+        let turn = Turn { reign, number: 0 };
+        Self { turn, steps, frames, bytes, accepted, sequel, released, follows_write: false }
     }
 
     pub fn is_full(&self) -> bool {
         self.bytes >= ENTRY_BYTES
+    }
+
+    /// Whether it has only acks, while messages are being published. Their sync would delay the
+    /// next publish, which they can just as well go with.
+    pub fn can_linger(&self) -> bool {
+        let has_only_acks = self.frames.is_empty() && self.sequel.questions.is_empty();
+        self.follows_write && has_only_acks && !self.steps.is_empty() && !self.is_full()
     }
 
     /// Drops the work of another reign.
@@ -91,6 +100,7 @@ impl Draft {
         let (steps, accepted) =
             (std::mem::take(&mut self.steps), std::mem::take(&mut self.accepted));
         (self.turn.number, self.bytes) = (turn.number + 1, 0);
+        self.follows_write = !frames.is_empty();
         (Some(Command::Work { turn, steps, accepted }.encode(&frames)), sequel)
     }
 

@@ -4,7 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, future::OptionFuture, stream::FuturesUnordered};
 use openraft::impls::ProgressResponder;
-use tokio::{select, sync::mpsc};
+use tokio::{
+    select,
+    sync::mpsc,
+    time::{Instant, sleep, sleep_until},
+};
 
 use super::{
     command::Command,
@@ -27,6 +31,7 @@ use crate::{
 const ENTRIES_IN_FLIGHT: usize = 4;
 /// A leader may refuse entries for a while, as when it is handing over.
 const RETRY_AFTER: Duration = Duration::from_millis(20);
+const LINGER: Duration = Duration::from_millis(2);
 
 type Inbox = mpsc::UnboundedReceiver<Work>;
 
@@ -76,14 +81,14 @@ impl Leader {
                 }
                 self.shared.state().end_reign();
             }
-            tokio::time::sleep(RETRY_AFTER).await;
+            sleep(RETRY_AFTER).await;
         }
     }
 
     /// Returns at the first entry that fails or is refused.
     async fn propose_all(&self, reign: Reign, inbox: &mut Inbox) -> Option<()> {
         let (mut draft, mut in_flight) = (Draft::new(reign), FuturesUnordered::new());
-        let mut oldest = None;
+        let (mut oldest, mut due) = (None, None);
         loop {
             select! {
                 work = inbox.recv(), if in_flight.len() < ENTRIES_IN_FLIGHT => {
@@ -105,7 +110,12 @@ impl Leader {
                     oldest = None;
                     draft.rewrite(runs.ok()?);
                 }
+                Some(()) = OptionFuture::from(due.map(sleep_until)) => {}
             }
+            if draft.can_linger() && Instant::now() < *due.get_or_insert(Instant::now() + LINGER) {
+                continue;
+            }
+            due = None;
             match draft.take() {
                 (Some(payload), sequel) => {
                     self.shared.state().expect(sequel);
