@@ -2,6 +2,7 @@
 //! own, so that reading or changing definitions costs the shards next to nothing.
 
 mod changes;
+mod cluster;
 pub mod latency;
 mod messages;
 mod node;
@@ -25,6 +26,7 @@ use crate::{
     wire::Result,
 };
 pub use changes::{Failed, Intent};
+pub use cluster::Clustering;
 use latency::Latency;
 pub use messages::{Fetched, Published};
 pub use node::{Control, Controls, Done, Listener, MemoryLimit, Node, Resources};

@@ -3,7 +3,7 @@
 use std::{
     net::SocketAddr,
     path::PathBuf,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
     time::SystemTime,
 };
 
@@ -11,12 +11,13 @@ use crossbeam_channel::Sender;
 use mio::Waker;
 use tokio::sync::{self, oneshot};
 
-use super::Admin;
+use super::{Admin, Clustering};
 use crate::shard::Pace;
 
 #[derive(Clone, Debug)]
 pub struct Listener {
-    /// As RabbitMQ names it: `amqp`, `amqp/ssl`, `http`, `https` or `http/prometheus`.
+    /// As RabbitMQ names it: `amqp`, `amqp/ssl`, `http`, `https`, `http/prometheus` or
+    /// `clustering`.
     pub protocol: &'static str,
     pub address: SocketAddr,
 }
@@ -48,6 +49,8 @@ pub enum Control {
     StopApp,
     StartApp,
     Shutdown,
+    /// Stops, and starts again in the same process.
+    Restart,
 }
 
 /// An error is a text for the operator.
@@ -66,6 +69,7 @@ pub struct Node {
     pub listeners: Vec<Listener>,
     pub resources: Arc<Mutex<Resources>>,
     pub controls: Controls,
+    pub clustering: Clustering,
     /// Locked until the shards have a change, so that all get changes in the same order.
     pub pace: sync::Mutex<Pace>,
 }
@@ -103,6 +107,9 @@ impl Node {
 
     /// Returns once it has taken effect or, for a shutdown, begun.
     pub async fn control(&self, control: Control) -> Result<(), String> {
+        if let Control::StartApp = control {
+            self.clustering.is_fresh.store(false, Relaxed);
+        }
         let ((done, result), (controls, waker)) = (oneshot::channel(), &self.controls);
         // Once the broker is stopping nobody listens, which the missing answer tells.
         drop((controls.send((control, done)), waker.wake()));

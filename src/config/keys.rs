@@ -56,6 +56,9 @@ impl Draft {
                 return Ok(effect);
             }
         }
+        if self.config.cluster.set(key, value)? {
+            return Ok(Effect::Honoured);
+        }
         let (service, tls_key) = match key {
             ["ssl_options", rest @ ..] => (&mut self.amqp, rest),
             ["management", "ssl", rest @ ..] => (&mut self.http, rest),

@@ -2,6 +2,7 @@
 //! variables. `docs/configuration.md` lists the keys.
 
 pub mod batching;
+mod cluster;
 mod foreign;
 mod keys;
 mod listeners;
@@ -18,6 +19,7 @@ use anyhow::{Context, Result};
 use tracing::level_filters::LevelFilter;
 
 use crate::{connection::Tunables, shard::Pace, tls::LoginName};
+pub use cluster::{Clustering, parse_listen, parse_node_name, parse_peer};
 use foreign::Effect;
 use keys::Draft;
 pub use listeners::{Address, Service, SocketOptions};
@@ -44,6 +46,7 @@ pub struct Config {
     pub cpus: Option<Vec<usize>>,
     pub pace: Pace,
     pub log: Log,
+    pub cluster: Clustering,
     /// For the log, which cannot start before the configuration is known.
     pub warnings: Vec<String>,
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use leveret::cluster::membership::Standing;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -43,6 +44,23 @@ pub struct Overview {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
+pub struct Cluster {
+    pub started_at: u64,
+    pub standing: Standing,
+    pub obstacle: Option<String>,
+    pub nodes: Vec<Seat>,
+}
+
+#[derive(Deserialize)]
+pub struct Seat {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub up: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct Totals {
     pub connections: u64,
     pub queues: u64,
@@ -74,6 +92,10 @@ enum Resource {
 impl Api {
     pub fn overview(&self) -> Result<Overview> {
         self.get(&["overview"]).json()
+    }
+
+    pub fn cluster(&self) -> Result<Cluster> {
+        self.get(&["cluster"]).json()
     }
 
     pub fn nodes(&self) -> Result<Vec<Node>> {
@@ -154,6 +176,7 @@ impl fmt::Display for Listener {
             "http" => "HTTP API",
             "https" => "HTTP API over TLS (HTTPS)",
             "http/prometheus" => "Prometheus exporter API over HTTP",
+            "clustering" => "inter-node communication",
             other => other,
         };
         write!(f, "Interface: {interface}, port: {port}, protocol: {protocol}, purpose: {purpose}")

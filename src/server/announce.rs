@@ -3,6 +3,7 @@
 use std::{
     fmt::Display,
     io::{self, Write},
+    net::SocketAddr,
 };
 
 use sd_notify::NotifyState;
@@ -18,21 +19,26 @@ const NAMES: [[(&str, &str); 2]; 3] = [
     [("http", "http"), ("https", "https")],
     [("http/prometheus", "metrics"), ("https/prometheus", "metrics-tls")],
 ];
+const PEERS: (&str, &str) = ("clustering", "cluster");
 
 /// Takes those for AMQP, the HTTP API and metrics.
-pub(super) fn listeners(endpoints: [&[Endpoint]; 3]) -> Vec<Listener> {
+pub(super) fn listeners(endpoints: [&[Endpoint]; 3], peers: Option<SocketAddr>) -> Vec<Listener> {
     let named = endpoints.into_iter().zip(NAMES).flat_map(|(endpoints, names)| {
         endpoints.iter().map(move |it| (names[usize::from(it.tls.is_some())].0, it.address))
     });
+    let named = named.chain(peers.map(|address| (PEERS.0, address)));
     named.map(|(protocol, address)| Listener { protocol, address }).collect()
 }
 
 pub(super) fn ready(node: &Node, shard_count: usize) {
     let mut text = format!("Leveret {}\n", env!("CARGO_PKG_VERSION"));
     let mut add = |name: &str, value: &dyn Display| text += &format!("{name:8} {value}\n");
-    for (protocol, name) in NAMES.as_flattened() {
+    for (protocol, name) in NAMES.as_flattened().iter().chain([&PEERS]) {
         let listeners = node.listeners.iter().filter(|it| it.protocol == *protocol);
         listeners.for_each(|it| add(name, &it.address));
+    }
+    if node.clustering.cluster.is_some() {
+        add("node", &node.name);
     }
     add("data", &node.data_dir.display());
     add("shards", &shard_count);

@@ -28,10 +28,16 @@ impl Definitions {
         files.into_iter().map(read).collect::<Result<_>>().map(Self)
     }
 
-    pub fn import(self, admin: &Admin) -> Result<()> {
-        for (file, contents) in self.0 {
+    pub fn import(&self, admin: &Admin) -> Result<()> {
+        // When a whole cluster restarts, the nodes that complete the majority import them.
+        let is_alone = admin.cluster().is_some_and(|it| it.broker.check_majority().is_err());
+        if is_alone && !self.0.is_empty() {
+            tracing::warn!("not importing definitions, since this node reaches no majority");
+            return Ok(());
+        }
+        for (file, contents) in &self.0 {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
-            (runtime.block_on(api::import(admin, &contents))).context(cannot_import(&file))?;
+            (runtime.block_on(api::import(admin, contents))).context(cannot_import(file))?;
             tracing::info!(file = %file.display(), "imported definitions");
         }
         Ok(())

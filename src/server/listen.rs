@@ -26,13 +26,16 @@ pub(super) fn all(
     options: SocketOptions,
     purpose: &str,
 ) -> Result<Vec<Endpoint>> {
-    let open = |(&Address { ip, port }, tls): (_, &Option<_>)| {
-        let (listener, address) =
-            on((ip.unwrap_or_else(everywhere), port).into(), options, purpose)?;
+    let open = |(&address, tls): (_, &Option<_>)| {
+        let (listener, address) = on(resolve(address), options, purpose)?;
         Ok(Endpoint { listener, address, tls: tls.clone() })
     };
     let plain = service.plain.iter().map(|address| (address, &None));
     plain.chain(service.secure.iter().map(|address| (address, tls))).map(open).collect()
+}
+
+pub(super) fn resolve(Address { ip, port }: Address) -> SocketAddr {
+    (ip.unwrap_or_else(everywhere), port).into()
 }
 
 /// Every interface: IPv6 and IPv4 together or, on a host without IPv6, IPv4.

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::{Parser, Subcommand, builder::RangedU64ValueParser};
 
 use crate::{
-    config::{Config, parse_size},
+    config::{Address, Config, parse_listen, parse_node_name, parse_peer, parse_size},
     connection::MAX_SHARDS,
 };
 
@@ -37,6 +37,22 @@ pub struct Options {
     #[arg(long, value_name = "ADDR:PORT")]
     pub metrics_listen: Option<SocketAddr>,
 
+    /// Where to listen for a cluster's other nodes; the port is 25672 if left out [default: nowhere]
+    #[arg(long, value_name = "ADDR:PORT", value_parser = parse_listen)]
+    pub cluster_listen: Option<Address>,
+
+    /// What those nodes dial [default: that address, with the host's name for a wildcard]
+    #[arg(long, value_name = "HOST:PORT", value_parser = parse_peer)]
+    pub cluster_advertise: Option<String>,
+
+    /// The cluster's secret [default: $LEVERET_CLUSTER_SECRET, else ~/.erlang.cookie]
+    #[arg(long, value_name = "FILE")]
+    pub cookie_file: Option<PathBuf>,
+
+    /// Unique in its cluster [default: $RABBITMQ_NODENAME, else leveret@HOST or leveret-PORT@HOST]
+    #[arg(long, value_name = "NAME", value_parser = parse_node_name)]
+    pub node_name: Option<String>,
+
     /// How many shards to run [default: one per CPU that the process may use]
     #[arg(long, value_name = "N")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_SHARDS as u64))]
@@ -64,6 +80,11 @@ impl Options {
                 service.plain = vec![address.into()];
             }
         }
+        let cluster = &mut config.cluster;
+        cluster.listen = self.cluster_listen.or(cluster.listen);
+        cluster.advertise = self.cluster_advertise.clone().or(cluster.advertise.take());
+        cluster.cookie_file = self.cookie_file.clone().or(cluster.cookie_file.take());
+        cluster.node_name = self.node_name.clone().or(cluster.node_name.take());
         config.shards = self.shards.or(config.shards);
         let marks = &mut config.watermarks;
         marks.memory_bytes = self.memory_limit.or(marks.memory_bytes);

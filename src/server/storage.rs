@@ -18,7 +18,6 @@ use crate::{
 };
 
 pub(super) struct Storage {
-    pub folder: Arc<Folder>,
     pub opened: Opened,
     /// Disconnects when every worker has finished.
     pub finished: Receiver<()>,
@@ -26,11 +25,10 @@ pub(super) struct Storage {
 
 /// Must be called on a thread that is not pinned, since the workers inherit its CPUs.
 pub(super) fn start(
-    path: &Path,
+    folder: &Arc<Folder>,
     doorbells: &[Arc<Doorbell>],
     first_records: &[Record],
 ) -> Result<Storage> {
-    let folder = Arc::new(Folder::lock(path)?);
     let waker = |doorbell: Arc<Doorbell>| Arc::new(move || doorbell.ring()) as _;
     let wakers = doorbells.iter().cloned().map(waker).collect();
     let (opened, workers) =
@@ -48,7 +46,7 @@ pub(super) fn start(
             drop(running);
         })?;
     }
-    Ok(Storage { folder, opened, finished })
+    Ok(Storage { opened, finished })
 }
 
 pub(super) fn salvage(path: &Path) -> Result<()> {

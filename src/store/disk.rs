@@ -61,7 +61,9 @@ impl Folder {
 
     /// Closes the folder to others, unless it also holds files that are not the broker's.
     pub fn make_private(&self) -> io::Result<()> {
-        let is_shared = self.list()?.iter().any(|it| !names::is_ours(it) && it != "lost+found");
+        let is_known =
+            |it: &str| names::is_ours(it) || [names::CLUSTER, "lost+found"].contains(&it);
+        let is_shared = !self.list()?.iter().all(|it| is_known(it));
         if is_shared { Ok(()) } else { self.handle.set_permissions(Permissions::from_mode(0o700)) }
     }
 

@@ -5,6 +5,10 @@ pub(crate) type FileId = u64;
 pub(super) const FORMAT: &str = "format";
 pub(super) const DEFINITIONS: &str = "definitions";
 pub(super) const CURRENT: &str = "current";
+/// A folder, which is the cluster's business.
+pub(crate) const CLUSTER: &str = "cluster";
+/// Says that the next start is to wipe the folder.
+pub(crate) const RESET: &str = "reset";
 const DRAFT: &str = ".draft";
 
 pub(crate) fn log(id: FileId) -> String {
@@ -25,7 +29,7 @@ pub(super) fn manifest(generation: u64, shard: usize) -> String {
 }
 
 /// A file's name while it is being written.
-pub(super) fn draft(name: &str) -> String {
+pub(crate) fn draft(name: &str) -> String {
     format!("{name}{DRAFT}")
 }
 
@@ -41,7 +45,7 @@ pub(super) fn parse_manifest(name: &str) -> Option<(u64, usize)> {
 }
 
 /// The broker deletes no file of any other name.
-pub(super) fn is_ours(name: &str) -> bool {
+pub(crate) fn is_ours(name: &str) -> bool {
     let name = name.strip_suffix(DRAFT).unwrap_or(name);
     let has_id = |suffix| name.strip_suffix(suffix).and_then(parse_id).is_some();
     [FORMAT, DEFINITIONS, CURRENT].contains(&name)

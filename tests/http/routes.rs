@@ -63,7 +63,7 @@ const RULES: [(Rule, &str); 6] = [
     ),
     (
         Rule(MONITORS, MONITORS),
-        "GET /nodes; GET /shards; GET /nodes/{node}; GET /nodes/{node}/memory
+        "GET /cluster; GET /nodes; GET /shards; GET /nodes/{node}; GET /nodes/{node}/memory
         GET /node/batching; GET /federation-links; GET /shovels",
     ),
     (
@@ -81,6 +81,7 @@ const RULES: [(Rule, &str); 6] = [
         PUT,DELETE /operator-policies/{vhost}/{name}; PUT,DELETE /global-parameters/{name}
         PUT,DELETE /parameters/{component}/{vhost}/{name}; PUT /feature-flags/{name}/enable
         PUT /node/batching
+        POST /cluster/join; DELETE /cluster/nodes/{node}; PUT /node/type; POST /node/reset
         PUT /node/memory-limit; POST /node/stop-app; POST /node/start-app; POST /node/shutdown",
     ),
 ];

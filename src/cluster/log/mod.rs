@@ -23,6 +23,7 @@ use std::{
 
 use crossbeam_channel::{Sender, unbounded};
 pub use group::GroupLog;
+pub(super) use segments::MANIFEST;
 use tokio::sync::Semaphore;
 
 use self::{

@@ -21,7 +21,7 @@ use crate::{
     },
 };
 
-pub(super) const MANIFEST: &str = "manifest";
+pub const MANIFEST: &str = "manifest";
 /// Groups are trimmed in bursts, so one would often be missing when it is needed.
 const MAX_SPARES: usize = 2;
 

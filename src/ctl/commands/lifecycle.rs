@@ -17,7 +17,7 @@ use crate::{
 };
 
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(300);
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Subcommand)]
 #[command(rename_all = "snake_case")]

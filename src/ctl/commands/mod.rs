@@ -2,6 +2,7 @@
 //! all their irregularities, because scripts match on them.
 
 mod batching;
+mod cluster;
 mod connections;
 mod definitions;
 mod latency;
@@ -55,6 +56,8 @@ pub enum Command {
     #[command(flatten)]
     Lifecycle(lifecycle::Command),
     #[command(flatten)]
+    Cluster(cluster::Command),
+    #[command(flatten)]
     Batching(batching::Command),
     #[command(flatten)]
     Probes(probes::Command),
@@ -80,6 +83,7 @@ impl Command {
             Self::Limits(command) => command.run(ctl),
             Self::Definitions(command) => command.run(ctl),
             Self::Lifecycle(command) => command.run(ctl),
+            Self::Cluster(command) => command.run(ctl),
             Self::Batching(command) => command.run(ctl),
             Self::Probes(command) => command.run(ctl),
             Self::Plugins(command) => command.run(ctl),

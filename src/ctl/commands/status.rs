@@ -10,7 +10,7 @@ use crate::{
     columns::Columns,
     console::Answer,
     failure::Result,
-    node::{Node, Overview},
+    node::{Cluster, Node, Overview, Seat},
 };
 
 #[derive(Subcommand)]
@@ -134,8 +134,21 @@ fn cluster_status(Ctl { api, console, .. }: &Ctl) -> Result<Answer> {
     let Overview { node, cluster_name, listeners, .. } = api.overview()?;
     console.banner(format!("Cluster status of node {node} ..."));
     let nodes = api.nodes()?;
-    let all: Vec<_> = nodes.iter().map(|node| &node.name).collect();
-    let running: Vec<_> = nodes.iter().filter(|node| node.running).map(|node| &node.name).collect();
+    // RabbitMQ has no such route.
+    let seats = match api.get(&["cluster"]).try_json::<Cluster>()? {
+        Some(cluster) => cluster.nodes,
+        None => Vec::from_iter(nodes.iter().map(|it| Seat {
+            name: it.name.clone(),
+            kind: "disc".into(),
+            up: true,
+        })),
+    };
+    let names = |is_wanted: &dyn Fn(&Seat) -> bool| {
+        Vec::from_iter(seats.iter().filter(|it| is_wanted(it)).map(|it| &it.name))
+    };
+    let is_stopped = |seat: &Seat| nodes.iter().any(|it| it.name == seat.name && !it.running);
+    let (disc, ram) = (names(&|it| it.kind == "disc"), names(&|it| it.kind == "ram"));
+    let (all, running) = (names(&|_| true), names(&|it| it.up && !is_stopped(it)));
     let alarms: Vec<_> = nodes.iter().flat_map(Node::alarms).collect();
     let cores: u64 = nodes.iter().map(|node| node.processors).sum();
 
@@ -147,7 +160,10 @@ fn cluster_status(Ctl { api, console, .. }: &Ctl) -> Result<Answer> {
             format!("Total CPU cores available cluster-wide: {cores}"),
         ],
     );
-    report.add("Disk Nodes", &all);
+    report.add("Disk Nodes", &disc);
+    if !ram.is_empty() {
+        report.add("RAM Nodes", &ram);
+    }
     report.add("Running Nodes", &running);
     report.add("Alarms", &alarms);
     report.add("Network Partitions", None::<&str>);
@@ -163,8 +179,8 @@ fn cluster_status(Ctl { api, console, .. }: &Ctl) -> Result<Answer> {
     });
     let facts = json!({
         "cluster_name": cluster_name,
-        "disk_nodes": all,
-        "ram_nodes": [],
+        "disk_nodes": disc,
+        "ram_nodes": ram,
         "running_nodes": running,
         "alarms": alarms,
         "partitions": {},

@@ -73,6 +73,12 @@ routes! {
     POST   "/node/start-app"      Administrator nodes::start_app;
     POST   "/node/shutdown"       Administrator nodes::shut_down;
 
+    GET    "/cluster"              Monitoring    cluster::show;
+    POST   "/cluster/join"         Administrator cluster::join;
+    DELETE "/cluster/nodes/{node}" Administrator cluster::forget;
+    PUT    "/node/type"            Administrator cluster::set_type;
+    POST   "/node/reset"           Administrator cluster::reset;
+
     GET    "/aliveness-test/{vhost}"                      Viewer health::alive;
     GET    "/healthchecks/node"                           Viewer health::alive;
     GET    "/healthchecks/node/{node}"                    Viewer health::alive;

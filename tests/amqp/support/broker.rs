@@ -19,6 +19,7 @@ pub const ANY_PORT: &str = "127.0.0.1:0";
 pub fn leveret() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_leveret"));
     command.env_remove("LEVERET_DATA_DIR").env_remove("XDG_DATA_HOME");
+    command.env_remove("LEVERET_CLUSTER_SECRET");
     for (name, _) in
         env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"RABBITMQ_"))
     {
@@ -63,7 +64,10 @@ impl Broker {
 
     /// Runs `command` and waits until it says that it accepts connections.
     pub fn launch(command: &mut Command) -> Self {
-        let program = Program::spawn(command);
+        Self::once_ready(Program::spawn(command))
+    }
+
+    pub fn once_ready(program: Program) -> Self {
         let banner: HashMap<_, _> = std::iter::repeat_with(|| program.stdout.line())
             .skip(1) // The title.
             .take_while(|line| line.trim() != "ready")
