@@ -1,8 +1,8 @@
 //! Leveret, a shard-per-core AMQP 0-9-1 broker. `docs/architecture.md` is the map.
 //!
 //! Each module imports only from those before it here: [`encoding`], [`wire`], [`routing`],
-//! [`queue`], [`connection`], [`topology`], [`store`], [`metrics`], [`shard`], [`tls`], [`config`],
-//! [`admin`], [`http`], [`server`].
+//! [`queue`], [`connection`], [`topology`], [`store`], [`remote`], [`metrics`], [`shard`], [`tls`],
+//! [`config`], [`cluster`], [`admin`], [`http`], [`server`].
 
 pub mod admin;
 pub mod cluster;
