@@ -9,6 +9,7 @@ use std::{
 
 use crate::{
     admin::{MemoryLimit, Resources},
+    cluster::broker::Broker,
     config::Watermarks,
     connection::Alarm,
     shard::Handle,
@@ -28,11 +29,13 @@ pub(super) struct Alarms {
     folder: Arc<Folder>,
     disk_free_limit: u64,
     raised: Option<Alarm>,
+    /// Only in a cluster.
+    broker: Option<Broker>,
     pub resources: Arc<Mutex<Resources>>,
 }
 
 impl Alarms {
-    pub fn new(marks: Watermarks, folder: Arc<Folder>) -> io::Result<Self> {
+    pub fn new(marks: Watermarks, folder: Arc<Folder>, broker: Option<Broker>) -> io::Result<Self> {
         let total_memory = marks.total_memory_bytes;
         let part = |share| part_of(total_memory, share);
         let memory_limit =
@@ -47,6 +50,7 @@ impl Alarms {
             folder,
             disk_free_limit,
             raised: None,
+            broker,
             resources: Arc::default(),
         })
     }
@@ -79,6 +83,7 @@ impl Alarms {
         } else {
             disk_alarm.then_some(Alarm::Disk)
         };
+        let alarm = alarm.or(self.broker.as_ref().and_then(|it| it.exchange_alarms(alarm)));
         if alarm != std::mem::replace(&mut self.raised, alarm) {
             match alarm {
                 Some(alarm) => tracing::warn!("blocking publishers: {}", alarm.reason()),

@@ -133,8 +133,9 @@ fn serve(mut config: Config, data_dir: &Path) -> Result<Ending> {
     let shards = Arc::<[Handle]>::from(shards);
     let cluster = (starting.map(|it| it.finish(replica.clone(), shards.clone())).transpose())
         .with_context(cannot_open)?;
-    let mut alarms =
-        Alarms::new(config.watermarks, folder.clone()).context("cannot watch the memory")?;
+    let broker = cluster.as_ref().map(|it| it.broker.clone());
+    let mut alarms = Alarms::new(config.watermarks, folder.clone(), broker.clone())
+        .context("cannot watch the memory")?;
     // Recovery has read whole files.
     mimalloc::collect(true);
     alarms.check(&shards, supervisor.is_app_stopped());
@@ -150,7 +151,6 @@ fn serve(mut config: Config, data_dir: &Path) -> Result<Ending> {
         clustering: Clustering { cluster: cluster.clone(), folder, is_fresh: was_reset.into() },
         pace: config.pace.into(),
     };
-    let broker = cluster.as_ref().map(|it| it.broker.clone());
     let admin = Arc::new(Admin::new(replica, shards.clone(), config.tunables, node, broker));
     let membership = cluster.as_ref().map(|it| &it.membership);
     let mut charges = Charges { shards: &shards, alarms, membership };

@@ -156,7 +156,10 @@ fn silent_partition_confirms_nothing_and_loses_nothing() {
 fn locator_spreads_durable_queues() {
     let mut cluster = Cluster::start(2);
     let definition = json!({"queue-master-locator": "min-masters"});
-    cluster.api(0).put("policies/%2F/spread", json!({"pattern": "", "definition": definition})).is(201);
+    cluster
+        .api(0)
+        .put("policies/%2F/spread", json!({"pattern": "", "definition": definition}))
+        .is(201);
     let mut raw = cluster[0].confirming();
     let queues = ["a", "b", "c", "d"].map(|name| raw.declare(Classic.declare(name, &[])));
     cluster.kill(1);

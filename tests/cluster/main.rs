@@ -3,12 +3,17 @@
 #[allow(dead_code, reason = "tests/http uses the rest")]
 #[path = "../http/api.rs"]
 mod api;
+mod failover;
 mod forming;
+mod forwarding;
 mod harness;
+mod metadata;
+mod mirroring;
 #[allow(dead_code, reason = "tests/ctl uses the rest")]
 #[path = "../ctl/operator.rs"]
 mod operator;
 mod proxy;
+mod queues;
 #[allow(dead_code, unused_imports, unused_macros, reason = "tests/amqp uses the rest")]
 #[path = "../amqp/support/mod.rs"]
 mod support;

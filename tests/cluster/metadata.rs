@@ -27,7 +27,7 @@ fn change_holds_on_every_node_once_it_is_answered() {
     }
     cluster.api(0).add_user("ann", "");
     cluster.api(1).permit("%2F", "ann", ["^ann", "", ""]);
-    let mut ann = cluster[2].enter("ann", "ann", "/").unwrap();
+    let mut ann = cluster[2].enter("ann", crate::api::PASSWORD, "/").unwrap();
     ann.declare(declare_queue("ann's"));
     ann.send(declare_queue("other")).expect_close("channel 403 50.10 ...");
     cluster.api(0).delete("users/ann").is(204);
@@ -59,7 +59,10 @@ fn minority_refuses_changes_and_heals() {
     cluster[1].raw().declare(Classic.declare("meanwhile", &[]));
 
     let refusal = "INTERNAL_ERROR - this node cannot reach a majority of the cluster...";
-    cluster[0].raw().send(declare_queue("new")).expect_close(&format!("connection 541 50.10 {refusal}"));
+    cluster[0]
+        .raw()
+        .send(declare_queue("new"))
+        .expect_close(&format!("connection 541 50.10 {refusal}"));
     raw.put(publish("", "local", "kept")).declare(declare_queue("local"));
     raw.send(delete_queue("local")).expect_close(&format!("connection 541 50.40 {refusal}"));
     cluster.api(0).put("vhosts/new", json!({})).refuses(503, "majority");
@@ -74,7 +77,9 @@ fn minority_refuses_changes_and_heals() {
 
 #[test]
 fn node_that_has_missed_the_log_catches_up_and_keeps_its_messages() {
-    let mut cluster = Cluster::start(3);
+    let mut cluster = Cluster::listed(3);
+    cluster.config += "log.console.level = debug\n";
+    cluster.start_all();
     let mut raw = cluster[2].raw();
     raw.send(declare_exchange("events", "topic")).expect::<exchange::DeclareOk>();
     for queue in ["kept", "replaced"] {
@@ -88,19 +93,22 @@ fn node_that_has_missed_the_log_catches_up_and_keeps_its_messages() {
     let api = cluster.api(0);
     api.delete("queues/%2F/replaced").is(204);
     api.delete("users/old").is(204);
-    let queues = ["replaced", "new"].map(|name| json!({"vhost": "/", "name": name, "durable": true}));
+    let queues =
+        ["replaced", "new"].map(|name| json!({"vhost": "/", "name": name, "durable": true}));
     api.post("definitions", json!({"queues": queues, "vhosts": [{"name": "other"}]})).is(204);
     // So many entries that the others drop the first.
     let mut raw = cluster[0].raw();
     raw.send(unbind("kept", "events", "old")).expect::<queue::UnbindOk>();
-    let channels = 2..=400;
+    let channels = 2..=100;
     channels.clone().for_each(|channel| _ = raw.open_channel(channel));
-    for (round, channel) in (0..27).flat_map(|round| channels.clone().map(move |it| (round, it))) {
+    for (round, channel) in (0..22).flat_map(|round| channels.clone().map(move |it| (round, it))) {
         let key = format!("{round}.{channel}");
         raw.switch_to(channel).send(queue::Bind { nowait: true, ..bind("kept", "events", &key) });
     }
     channels.for_each(|channel| _ = raw.switch_to(channel).round_trip());
-    [0, 1].into_iter().for_each(|node| await_log(cluster[node].program(), "trimming the metadata's log"));
+    [0, 1]
+        .into_iter()
+        .for_each(|node| await_log(cluster[node].program(), "trimming the metadata's log"));
 
     cluster.start_all();
     eventually("it has caught up", || definitions(&cluster, 2) == definitions(&cluster, 0));

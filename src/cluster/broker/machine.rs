@@ -4,7 +4,7 @@
 use std::{
     io,
     mem::take,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, atomic::Ordering::Relaxed},
 };
 
 use bytes::Bytes;
@@ -188,6 +188,7 @@ impl RaftSnapshotBuilder<Types> for Machine {
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
         let ((last_log_id, last_membership), data) =
             block_in_place(|| self.broker.read(|it| (bookmark_of(it), encode(&it.definitions()))));
+        self.broker.0.snapshot_bytes.store(data.len() as u64, Relaxed);
         // The log may be purged up to here.
         self.broker.until_all_stored().await;
         let meta = SnapshotMetaOf::<Types> { last_log_id, last_membership };

@@ -7,7 +7,7 @@ mod post;
 mod proposals;
 mod sweeper;
 
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, atomic::AtomicU64};
 
 use tokio::sync::{mpsc, oneshot, watch};
 
@@ -40,6 +40,7 @@ struct Shared {
     applied: watch::Sender<u64>,
     /// How many edits of the topology are on stable storage.
     stored: Arc<watch::Sender<u64>>,
+    snapshot_bytes: AtomicU64,
     /// This node's proposals, by their ids.
     proposers: Mutex<HashMap<u64, oneshot::Sender<Results>>>,
     moves: mpsc::UnboundedSender<keeper::Moves>,
@@ -58,7 +59,7 @@ impl Broker {
         is_joining: bool,
     ) -> (Self, Machine) {
         let (moves, unread) = mpsc::unbounded_channel();
-        let (queue_shards, replicas, applied, stored, proposers, alarms, running) =
+        let (queue_shards, replicas, applied, stored, snapshot_bytes, proposers, alarms, running) =
             Default::default();
         let broker = Self(Arc::new(Shared {
             me,
@@ -68,6 +69,7 @@ impl Broker {
             replicas,
             applied,
             stored,
+            snapshot_bytes,
             proposers,
             moves,
             unread_moves: Mutex::new(Some(unread)),

@@ -1,7 +1,7 @@
 //! What the node does of its own accord: removes the queues that have ended with a node, starts
 //! replicating those that have run empty, and keeps the metadata's log short.
 
-use std::time::Duration;
+use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 
 use openraft::async_runtime::WatchReceiver;
 use tokio::{
@@ -21,8 +21,10 @@ use crate::{
 pub(super) const PERIOD: Duration = Duration::from_millis(500);
 /// After this, a node's connections are taken to have ended with it.
 const GONE_AFTER: Duration = Duration::from_secs(3);
-/// A snapshot is taken every so many entries, and a peer may lag by as many without needing it.
-const SNAPSHOT_ENTRIES: u64 = 5000;
+/// A peer may lag by so many entries without needing a snapshot.
+const KEPT_ENTRIES: u64 = 1000;
+/// A snapshot is taken once the entries since the last would be about as large.
+const BYTES_PER_ENTRY: u64 = 64;
 
 impl Broker {
     pub(super) async fn sweep(self) {
@@ -81,10 +83,12 @@ impl Broker {
         let metrics = raft.data_metrics().borrow_watched().clone();
         let [applied, snapshot, purged] = [metrics.last_applied, metrics.snapshot, metrics.purged]
             .map(|it| it.map_or(0, |it| it.index));
-        if applied >= snapshot.max(purged) + SNAPSHOT_ENTRIES {
+        let interval = KEPT_ENTRIES.max(self.0.snapshot_bytes.load(Relaxed) / BYTES_PER_ENTRY);
+        if applied >= snapshot.max(purged) + interval {
             drop(raft.trigger().snapshot().await);
-        } else if snapshot > purged + SNAPSHOT_ENTRIES {
-            drop(raft.trigger().purge_log(snapshot - SNAPSHOT_ENTRIES).await);
+        } else if snapshot > purged + KEPT_ENTRIES {
+            drop(raft.trigger().purge_log(snapshot - KEPT_ENTRIES).await);
+            tracing::debug!("trimming the metadata's log");
         }
     }
 }
