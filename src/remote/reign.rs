@@ -11,7 +11,7 @@ use super::{
     replication::{Accepted, Reign, Work},
 };
 use crate::{
-    queue::{Notice, Paging},
+    queue::{Notice, Paging, Reply},
     routing::NodeId,
     topology::cluster::Order,
 };
@@ -75,12 +75,16 @@ impl Leader {
     }
 
     pub fn say(&mut self, word: Word, post: &mut Post) {
+        // An ack that is lost only brings a message back, so few words wait for those.
         let mark = match &word {
-            // An ack that is lost only brings a message back.
-            Word::Letter(
-                _,
-                Letter { body: Body::Down(Down::Notice(_, Notice::Deliver { .. })), .. },
-            ) => self.write_mark,
+            Word::Letter(_, Letter { body: Body::Down(Down::Notice(_, notice)), .. })
+                if !matches!(
+                    notice,
+                    Notice::Reply(Reply::Purged { .. } | Reply::Deleted { .. })
+                ) =>
+            {
+                self.write_mark
+            }
             _ => self.mark,
         };
         if self.held.is_empty() && mark <= self.committed {
