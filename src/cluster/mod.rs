@@ -87,6 +87,7 @@ impl Cluster {
     pub fn stop(&self) {
         let stop = async {
             self.groups.retire().await;
+            self.groups.mesh().flush().await;
             self.groups.mesh().close();
             self.groups.stop().await;
             self.groups.log().close().await;

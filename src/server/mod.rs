@@ -176,7 +176,7 @@ fn serve(mut config: Config, data_dir: &Path) -> Result<Ending> {
     if !matches!(ending, Ok(Ending::StartOver)) {
         announce::stopping();
     }
-    supervisor.stop_app();
+    drop(supervisor);
     let stopped = stop(&shards, cluster.as_ref(), &finished);
     // One that is left behind does no harm.
     drop(std::fs::remove_file(data_dir.join(http::SOCKET_NAME)));

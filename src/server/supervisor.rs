@@ -108,7 +108,7 @@ impl Supervisor {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 result => result.expect("a valid poll cannot fail"),
             }
-            if self.is_told_to_stop() {
+            if events.iter().any(|event| event.token() == SIGNALS) && self.is_told_to_stop() {
                 return Some(Ending::Stop);
             }
             while let Ok((control, done)) = self.controls.try_recv() {

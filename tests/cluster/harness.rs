@@ -155,6 +155,14 @@ impl Cluster {
         self.await_whole();
     }
 
+    /// By the commands.
+    pub fn join(&self, node: usize, member: usize) {
+        for command in [&["stop_app"][..], &["join_cluster", &self.address(member)], &["start_app"]]
+        {
+            self[node].ctl(command);
+        }
+    }
+
     /// Waits until each node lists exactly all of them, as disc nodes that are up.
     #[track_caller]
     pub fn await_whole(&self) {

@@ -7,6 +7,7 @@ mod failover;
 mod forming;
 mod forwarding;
 mod harness;
+mod leaving;
 mod metadata;
 mod mirroring;
 #[allow(dead_code, reason = "tests/ctl uses the rest")]

@@ -20,7 +20,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join_all};
 use serde::Serialize;
 use tokio::{net::TcpListener, runtime, sync::watch};
 use tokio_util::sync::CancellationToken;
@@ -164,6 +164,13 @@ impl Mesh {
     /// Resolves when this node learns that it is no longer a member. The mesh is closed by then.
     pub async fn forgotten(&self) {
         self.0.forgotten.cancelled().await;
+    }
+
+    /// Returns when each peer has taken in what was sent so far, or is down.
+    pub async fn flush(&self) {
+        let links: Vec<_> = lock(&self.0.links).values().cloned().collect();
+        // Even a call that means nothing is answered, and it overtakes nothing.
+        join_all(links.iter().map(|link| link.call(Service::Membership, Bytes::new()))).await;
     }
 
     /// Ends all links and stops listening, for good.

@@ -50,6 +50,8 @@ async fn messages_of_all_sizes_arrive_whole_and_in_order_on_one_link() {
     let sizes = (0..2000).chain([3 << 20, 0, 70_000]);
     let bodies: Vec<Bytes> = sizes.map(|size| vec![size as u8; size].into()).collect();
     bodies.iter().for_each(|body| one.send(2, Service::Queues, body.clone()));
+    one.flush().await;
+    one.close();
     assert_eq!(heard.next().await, Incoming::Up);
     for body in bodies {
         assert!(heard.next().await == Incoming::Message(body));

@@ -26,12 +26,10 @@ impl Membership {
             bail!("{name} is not in a cluster yet");
         };
         let ours = self.identity().directory.map(|it| it.cluster);
-        if self.standing() == Standing::Member {
-            if ours == Some(cluster) {
-                return Ok(None);
-            }
-            ensure!(self.roster().len() == 1, "this node is in another cluster; reset it first");
+        if ours == Some(cluster) && !self.is_newcomer() && self.standing() != Standing::Forgotten {
+            return Ok(None);
         }
+        ensure!(self.roster().len() == 1, "this node is in a cluster already; reset it first");
         ensure!(has_majority, "{name} cannot reach a majority of its cluster");
         let me = &self.0.me.name;
         ensure!(
@@ -45,7 +43,7 @@ impl Membership {
 
     /// Does nothing for a node that is alone, or that has no cluster.
     pub async fn leave(&self) -> Result<()> {
-        if self.standing() != Standing::Member || self.roster().len() == 1 {
+        if self.roster().len() == 1 {
             return Ok(());
         }
         self.0.is_leaving.store(true, Relaxed);
