@@ -29,9 +29,12 @@ use crate::{
 pub const NOBODY: NodeId = NodeId::MAX;
 /// Between one voter's standing and the next one's.
 const STAGGER: Duration = Duration::from_millis(40);
-/// Doubles, so that elections end even where the disks are slow.
+/// Doubles, so that elections end even where a thousand run at once on slow disks. It can grow
+/// long, because whatever improves the odds cuts it short.
 const FIRST_RETRY: Duration = Duration::from_millis(100);
-const MAX_DOUBLINGS: u32 = 5;
+const MAX_DOUBLINGS: u32 = 8;
+/// How much longer a member waits that has voted for another, which tries again by itself.
+const BACKING: Duration = Duration::from_secs(2);
 
 type Metrics = RaftServerMetrics<Types>;
 
@@ -45,7 +48,7 @@ struct Campaign {
 
 impl Campaign {
     fn wait_a_round(&mut self) {
-        let wait = FIRST_RETRY * 2_u32.pow(self.rounds.min(MAX_DOUBLINGS));
+        let wait = FIRST_RETRY * 2_u32.pow(self.rounds);
         self.next_round = Instant::now() + wait.mul_f32(rand::random_range(1.0..1.5));
     }
 }
@@ -122,13 +125,20 @@ impl Group {
         } else if has_news {
             campaign.next_round = campaign.next_round.min(turn);
         }
-        if campaign.next_round <= Instant::now() {
-            self.end_lease(metrics.vote).await;
-            drop(self.raft().trigger().elect(true).await);
+        let choice = metrics.vote.leader_id.node_id;
+        let is_backing =
+            !metrics.vote.is_committed() && choice != metrics.id && self.mesh().is_up(choice);
+        let patience = if is_backing { BACKING * (campaign.rounds + 1) } else { Duration::ZERO };
+        if campaign.next_round + patience <= Instant::now() {
+            // A round ends with its answers or with its links, and a new one would only void it.
+            if !self.signs().has_open_ballots() {
+                self.end_lease(metrics.vote).await;
+                drop(self.raft().trigger().elect(true).await);
+            }
             campaign.wait_a_round();
-            campaign.rounds += 1;
+            campaign.rounds = MAX_DOUBLINGS.min(campaign.rounds + 1);
         }
-        Some(campaign.next_round)
+        Some(campaign.next_round + patience)
     }
 
     /// `None` if this member does not stand.
@@ -140,15 +150,18 @@ impl Group {
         if !(is_voter || was_voter) || self.0.is_retiring.load(Relaxed) {
             return None;
         }
-        // The last choice goes first, which keeps leaders where they were through a restart. The
-        // others' order differs by group, which spreads a dead node's groups over them.
-        let last_choice = metrics.vote.leader_id.node_id;
         let mut voters: Vec<_> = membership.voter_ids().filter(|&it| mesh.is_up(it)).collect();
-        voters.sort_by_key(|&it| (it != last_choice, self.rank_of(it)));
+        voters.sort_by_key(|&it| self.place_in_line(metrics, it));
         let turn = voters.iter().position(|&it| it == mesh.me()).unwrap_or(voters.len());
         // A leader mostly resigns because another is about to win.
         let has_resigned = self.signs().has_resigned(metrics.vote);
         Some(STAGGER * turn as u32 + if has_resigned { FIRST_RETRY } else { Duration::ZERO })
+    }
+
+    /// The last choice goes first, which keeps leaders where they were through a restart. The
+    /// others' order differs by group, which spreads a dead node's groups over them.
+    fn place_in_line(&self, metrics: &Metrics, voter: NodeId) -> impl Ord + use<> {
+        (voter != metrics.vote.leader_id.node_id, self.rank_of(voter))
     }
 
     /// Whoever has a leader refuses, so a node that returns or is half cut off disturbs nobody.
@@ -165,7 +178,13 @@ impl Group {
         }
         self.end_lease(metrics.vote).await;
         let their_log = request.last_log_id;
-        let response = self.raft().pre_vote(request).await.ok()?;
+        let is_ahead =
+            self.place_in_line(&metrics, metrics.id) < self.place_in_line(&metrics, candidate);
+        let was_standing = self.signs().has_open_ballots();
+        let mut response = self.raft().pre_vote(request).await.ok()?;
+        // On busy nodes two stand at once, and the higher id would win in every group.
+        let is_standing = was_standing || self.signs().has_open_ballots();
+        response.vote_granted &= !(is_ahead && is_standing && response.last_log_id == their_log);
         if response.last_log_id > their_log {
             self.signs().note_arrival(candidate);
         }

@@ -14,7 +14,7 @@ use crate::routing::NodeId;
 
 /// The other founders wait one step for a first leader that is down, and all for one that is up.
 const STEP: Duration = Duration::from_millis(200);
-const STEPS: u32 = 25;
+const STEPS: u32 = 150;
 
 impl Group {
     /// Does nothing unless the group is blank. Every founder calls it.

@@ -21,6 +21,7 @@ use openraft::{
     type_config::alias::SnapshotOf,
 };
 use serde::de::DeserializeOwned;
+use tokio::time::timeout;
 
 use super::{
     GroupId, Member, Types,
@@ -38,6 +39,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(20);
 const LAST_BACKOFF: Duration = Duration::from_secs(5);
 /// Nothing cuts this short.
 const SNAPSHOT_BACKOFF: Duration = Duration::from_millis(500);
+/// A voter whose disk is full never answers, and must not hold up the next round.
+const BALLOT_TIMEOUT: Duration = Duration::from_secs(10);
 
 type Rpc<T> = Result<T, RPCError<Types>>;
 
@@ -82,6 +85,11 @@ impl Client {
     async fn call<T: DeserializeOwned>(&self, call: Call) -> Rpc<T> {
         self.network.call(self.target, call).await.map_err(unreachable)
     }
+
+    async fn ask_for_vote(&self, call: Call) -> Rpc<VoteResponse<Types>> {
+        let answer = self.network.signs.count_ballot(timeout(BALLOT_TIMEOUT, self.call(call)));
+        answer.await.map_err(|_| unreachable(LinkDown))?
+    }
 }
 
 impl NetBackoff<Types> for Client {
@@ -110,7 +118,7 @@ impl NetStreamAppend<Types> for Client {
 
 impl NetVote<Types> for Client {
     async fn vote(&mut self, rpc: VoteRequest<Types>, _: RPCOption) -> Rpc<VoteResponse<Types>> {
-        self.call(Call::Vote(rpc)).await
+        self.ask_for_vote(Call::Vote(rpc)).await
     }
 
     async fn pre_vote(
@@ -118,7 +126,7 @@ impl NetVote<Types> for Client {
         rpc: VoteRequest<Types>,
         _: RPCOption,
     ) -> Rpc<VoteResponse<Types>> {
-        self.call(Call::PreVote(rpc)).await
+        self.ask_for_vote(Call::PreVote(rpc)).await
     }
 }
 

@@ -27,6 +27,8 @@ struct Noted {
     transfer: Option<(Vote, Instant)>,
     /// Peers that may not know who leads, or that may now help to elect.
     arrivals: BTreeSet<NodeId>,
+    /// This member's requests for votes that have no answer yet.
+    open_ballots: usize,
 }
 
 impl Signs {
@@ -65,6 +67,18 @@ impl Signs {
     fn note(&self, change: impl FnOnce(&mut Noted)) {
         change(&mut lock(&self.noted));
         self.wake();
+    }
+
+    pub async fn count_ballot<T>(&self, ballot: impl Future<Output = T>) -> T {
+        lock(&self.noted).open_ballots += 1;
+        // `openraft` lets each run to its end.
+        let answer = ballot.await;
+        lock(&self.noted).open_ballots -= 1;
+        answer
+    }
+
+    pub fn has_open_ballots(&self) -> bool {
+        lock(&self.noted).open_ballots > 0
     }
 
     pub async fn changed(&self) {
