@@ -4,6 +4,7 @@
 #[path = "../http/api.rs"]
 mod api;
 mod failover;
+mod faults;
 mod forming;
 mod forwarding;
 mod harness;
@@ -15,6 +16,9 @@ mod mirroring;
 mod operator;
 mod proxy;
 mod queues;
+#[allow(dead_code, reason = "tests/simulation uses the rest")]
+#[path = "../in_process/seeds.rs"]
+mod seeds;
 #[allow(dead_code, unused_imports, unused_macros, reason = "tests/amqp uses the rest")]
 #[path = "../amqp/support/mod.rs"]
 mod support;
