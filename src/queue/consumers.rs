@@ -157,7 +157,6 @@ impl Consumers {
             channel: it.channel,
             terms: it.terms.clone(),
             credit_bytes: it.credit_bytes,
-            is_starved: it.state == State::Starved,
             is_paused: it.state == State::Paused,
         })
     }

@@ -14,7 +14,6 @@ pub struct Tenant {
     pub channel: ChannelId,
     pub terms: Terms,
     pub credit_bytes: i64,
-    pub is_starved: bool,
     pub is_paused: bool,
 }
 

@@ -2,9 +2,11 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use serde::{Deserialize, Serialize};
+
 /// The counts guard no other memory, and a queue that finds no room says so in a notice, so
 /// relaxed ordering is enough.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct ChannelPrefetch {
     limit: AtomicU64,
     used: AtomicU64,
@@ -14,6 +16,15 @@ impl ChannelPrefetch {
     /// Starts without a limit.
     pub fn new(used: u64) -> Self {
         Self { limit: AtomicU64::new(u64::MAX), used: AtomicU64::new(used) }
+    }
+
+    /// Until [`Self::release`] makes some.
+    pub fn without_room() -> Self {
+        Self { limit: AtomicU64::new(u16::MAX.into()), used: AtomicU64::new(u16::MAX.into()) }
+    }
+
+    pub fn take_room(&self) {
+        self.take(u32::MAX);
     }
 
     /// 0 is no limit.

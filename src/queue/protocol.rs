@@ -157,7 +157,6 @@ pub struct Terms {
     pub priority: i32,
     /// 0 is no limit.
     pub prefetch: u16,
-    #[serde(skip)]
     pub channel_prefetch: Option<Arc<ChannelPrefetch>>,
     pub credit_bytes: u32,
     /// Of its connection.

@@ -4,6 +4,7 @@
 use std::{
     collections::{BTreeMap, VecDeque},
     ops::Range,
+    sync::Arc,
 };
 
 use super::{
@@ -14,8 +15,8 @@ use super::{
 use crate::{
     connection::{Event, Patience},
     queue::{
-        Call, ChannelId, ConsumerKey, Nanos, Notice, PASSING_WASTE, Reply, Request, Run, Sender,
-        Taken,
+        Call, ChannelId, ChannelPrefetch, ConsumerKey, Nanos, Notice, PASSING_WASTE, Reply,
+        Request, Run, Sender, Taken,
     },
     routing::{HashMap, QueueId},
 };
@@ -52,6 +53,8 @@ pub struct Guest {
     fences: VecDeque<(bool, Down)>,
     first_fence: u32,
     consumers: BTreeMap<CallId, Holder>,
+    /// What stands for their channel-wide prefetches.
+    shares: HashMap<CallId, Arc<ChannelPrefetch>>,
     awaited: HashMap<CallId, Awaited>,
     /// By ticket.
     held: BTreeMap<u64, (Taken, Holder)>,
@@ -71,6 +74,7 @@ impl Guest {
             fences,
             first_fence,
             consumers,
+            shares: HashMap::default(),
             awaited,
             held,
             next_ticket,
@@ -87,6 +91,15 @@ impl Guest {
             Up::Prefetch(id, limit) => {
                 key(id).map(|consumer| Request::Prefetch { consumer, limit })
             }
+            Up::Share(id) => key(id).map(|consumer| {
+                let prefetch = Arc::new(ChannelPrefetch::without_room());
+                self.shares.insert(id, prefetch.clone());
+                Request::Share { consumer, prefetch }
+            }),
+            Up::Lend(id, places) => key(id).map(|consumer| {
+                self.shares.get(&id).inspect(|it| it.release(places));
+                Request::Resume { consumer }
+            }),
             Up::Call(id, call) => return self.call(id, call, acts),
         };
         acts.extend(request.map(Act::Request));
@@ -100,7 +113,7 @@ impl Guest {
                 Notice::Deliver { subscription, taken, charged }
             }
             Event::Queue(Notice::Dropped(subscription)) => {
-                self.consumers.remove(&subscription);
+                self.forget(subscription);
                 Notice::Dropped(subscription)
             }
             Event::Queue(Notice::Reply(reply @ Reply::Purged { .. })) => {
@@ -111,6 +124,10 @@ impl Guest {
                 );
             }
             Event::Queue(Notice::Reply(reply)) => Notice::Reply(self.replied(id, reply, acts)),
+            Event::Queue(Notice::Resumed) => {
+                self.shares.get(&id).inspect(|it| it.take_room());
+                Notice::Resumed
+            }
             Event::Queue(notice) => notice,
             Event::FencePassed(serial) => {
                 self.fences[serial.wrapping_sub(self.first_fence) as usize].0 = true;
@@ -191,7 +208,10 @@ impl Guest {
 
     fn call(&mut self, id: CallId, mut call: Call, acts: &mut Vec<Act>) {
         let awaited = match call {
-            Call::Consume(ref terms) => Some(Awaited::Consume { no_ack: terms.no_ack }),
+            Call::Consume(ref terms) => {
+                self.shares.extend(terms.channel_prefetch.clone().map(|it| (id, it)));
+                Some(Awaited::Consume { no_ack: terms.no_ack })
+            }
             Call::Get { no_ack } => Some(Awaited::Get { no_ack }),
             Call::Cancel(consumer) => Some(Awaited::Cancel(consumer)),
             _ => None,
@@ -215,10 +235,16 @@ impl Guest {
             (Some(Awaited::Get { no_ack }), Reply::Got { taken, .. }) => {
                 *taken = self.hold(taken.clone(), Holder { consumer: None, no_ack });
             }
-            (Some(Awaited::Cancel(consumer)), _) => drop(self.consumers.remove(&consumer)),
+            (Some(Awaited::Cancel(consumer)), _) => self.forget(consumer),
+            (Some(Awaited::Consume { .. }), _) => self.forget(id),
             _ => {}
         }
         reply
+    }
+
+    fn forget(&mut self, consumer: CallId) {
+        self.consumers.remove(&consumer);
+        self.shares.remove(&consumer);
     }
 
     fn say_after(&mut self, patience: Patience, down: Down, acts: &mut Vec<Act>) {

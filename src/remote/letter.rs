@@ -57,6 +57,10 @@ pub enum Up {
     Settle(Range<u64>, Settlement),
     Credit(CallId, u32),
     Prefetch(CallId, u16),
+    /// The consumer's channel has got a channel-wide prefetch.
+    Share(CallId),
+    /// Places under that, for one turn.
+    Lend(CallId, u32),
     Call(CallId, Call),
 }
 

@@ -1,15 +1,14 @@
-//! A stand-in's consumers. It starts them again in each session, and it sees to a channel-wide
-//! prefetch, whose counter no other node can draw from.
+//! A stand-in's consumers, which it starts again in each session.
+//!
+//! No other node can draw from a channel-wide prefetch. So the queue gets one of its own that has
+//! no room, and whenever the channel resumes the consumer, the stand-in lends it the real one's.
 
-use std::{collections::VecDeque, mem::take};
+use std::{mem::take, sync::Arc};
 
 use super::{Cx, StandIn};
 use crate::{
-    queue::{Call, ChannelId, Host, Notice, Reply, Request, Taken, Tenant, Terms},
-    remote::{
-        Up,
-        letter::{CallId, Settlement},
-    },
+    queue::{Call, ChannelId, ChannelPrefetch, Host, Notice, Reply, Request, Tenant, Terms},
+    remote::{Up, letter::CallId},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,8 +16,6 @@ enum State {
     /// Its channel waits for the reply.
     Starting,
     Active,
-    /// It waits for its turn at the channel-wide prefetch.
-    Starved,
     Stopping,
 }
 
@@ -27,65 +24,41 @@ pub(super) struct Consumer {
     terms: Terms,
     state: State,
     credit_bytes: i64,
-    /// What the channel-wide prefetch holds back.
-    waiting: VecDeque<Taken>,
+    /// What is left of the places that it has lent, until the queue has had its turn.
+    lent: Option<u32>,
 }
 
 impl Consumer {
-    pub fn forget_session(&mut self) {
-        self.waiting.clear();
+    fn new(channel: ChannelId, terms: Terms, state: State, credit_bytes: i64) -> Self {
+        Self { channel, terms, state, credit_bytes, lent: None }
     }
 
-    /// One more than the channel allows, so that it is starved and hears of a higher limit.
-    fn prefetch(&self) -> u16 {
-        let shared = self.terms.channel_prefetch.iter().map(|it| it.limit()).filter(|&it| it > 0);
-        let limits = shared.map(|it| it.saturating_add(1)).chain([self.terms.prefetch]);
-        limits.filter(|&limit| limit > 0).min().unwrap_or(0)
+    pub fn end_turn(&mut self, host: &mut impl Host) {
+        let Some(unused) = take(&mut self.lent) else { return };
+        if let Some(shared) = self.terms.channel_prefetch.as_ref().filter(|_| !self.terms.no_ack) {
+            shared.release(unused);
+        }
+        host.notify(self.channel, Notice::Resumed);
     }
 
     fn letter(&self, id: CallId) -> Up {
+        let shared = self.terms.channel_prefetch.as_ref();
         let terms = Terms {
             subscription: id,
-            prefetch: self.prefetch(),
-            channel_prefetch: None,
+            channel_prefetch: shared.map(|_| Arc::new(ChannelPrefetch::without_room())),
             // A channel that is owed credit gives more before long.
             credit_bytes: self.credit_bytes.clamp(0, u32::MAX.into()) as u32,
             ..self.terms
         };
         Up::Call(id, Call::Consume(terms))
     }
-
-    fn pass_on(&mut self, host: &mut impl Host) {
-        while self.state == State::Active
-            && let Some(first) = self.waiting.front_mut()
-        {
-            let (count, subscription) =
-                (self.terms.claim(first.run.count), self.terms.subscription);
-            let taken = match count {
-                0 => {
-                    self.state = State::Starved;
-                    return host.notify(self.channel, Notice::Starved(subscription));
-                }
-                _ if count < first.run.count => first.split_to(count),
-                _ => self.waiting.pop_front().expect("it is the first"),
-            };
-            self.credit_bytes -= taken.run.frames.len() as i64;
-            let charged = self.terms.channel_prefetch.is_some();
-            host.notify(self.channel, Notice::Deliver { subscription, taken, charged });
-        }
-    }
 }
 
 impl StandIn {
     pub(super) fn adopt_consumers(&mut self, tenants: Vec<Tenant>) {
-        for Tenant { key, channel, terms, credit_bytes, is_starved, is_paused } in tenants {
-            let state = match (is_paused, is_starved) {
-                (true, _) => State::Stopping,
-                (_, true) => State::Starved,
-                _ => State::Active,
-            };
-            let waiting = VecDeque::new();
-            self.consumers.insert(key, Consumer { channel, terms, state, credit_bytes, waiting });
+        for Tenant { key, channel, terms, credit_bytes, is_paused } in tenants {
+            let state = if is_paused { State::Stopping } else { State::Active };
+            self.consumers.insert(key, Consumer::new(channel, terms, state, credit_bytes));
             self.last_call = self.last_call.max(key);
         }
     }
@@ -97,8 +70,8 @@ impl StandIn {
         terms: Terms,
         cx: &mut Cx<impl Host>,
     ) {
-        let (credit_bytes, waiting) = (terms.credit_bytes.into(), VecDeque::new());
-        let consumer = Consumer { channel, terms, state: State::Starting, credit_bytes, waiting };
+        let credit_bytes = terms.credit_bytes.into();
+        let consumer = Consumer::new(channel, terms, State::Starting, credit_bytes);
         self.send(consumer.letter(id), cx.post);
         self.consumers.insert(id, consumer);
     }
@@ -110,13 +83,9 @@ impl StandIn {
     }
 
     /// Returns whether the queue has to be told.
-    pub(super) fn stop_consumer(&mut self, id: CallId, cx: &mut Cx<impl Host>) -> bool {
-        let Some(consumer) = self.consumers.get_mut(&id) else { return false };
-        consumer.state = State::Stopping;
-        for taken in take(&mut consumer.waiting) {
-            self.settle(taken.positions(), Settlement::Restore, cx);
-        }
-        self.attachment().is_some()
+    pub(super) fn stop_consumer(&mut self, id: CallId) -> bool {
+        let consumer = self.consumers.get_mut(&id).map(|it| it.state = State::Stopping);
+        consumer.and(self.attachment()).is_some()
     }
 
     pub(super) fn change_consumer(&mut self, request: Request, cx: &mut Cx<impl Host>) {
@@ -127,42 +96,52 @@ impl StandIn {
         else {
             unreachable!("it names a consumer");
         };
+        let is_attached = self.attachment().is_some();
         let Some(consumer) = self.consumers.get_mut(&id) else { return };
-        match request {
+        let up = match request {
             Request::Credit { bytes, .. } => {
                 consumer.credit_bytes += i64::from(bytes);
-                return self.send(Up::Credit(id, bytes), cx.post);
+                Up::Credit(id, bytes)
             }
-            Request::Prefetch { limit, .. } => consumer.terms.prefetch = limit,
-            Request::Share { prefetch, .. } => consumer.terms.channel_prefetch = Some(prefetch),
+            Request::Prefetch { limit, .. } => {
+                consumer.terms.prefetch = limit;
+                Up::Prefetch(id, limit)
+            }
+            Request::Share { prefetch, .. } => {
+                consumer.terms.channel_prefetch = Some(prefetch);
+                Up::Share(id)
+            }
+            _ if !is_attached => return cx.host.notify(consumer.channel, Notice::Resumed),
             _ => {
-                consumer.state = State::Active;
-                consumer.pass_on(cx.host);
-                cx.host.notify(consumer.channel, Notice::Resumed);
+                let places = consumer.terms.claim(u16::MAX.into());
+                consumer.lent = Some(places);
+                Up::Lend(id, places)
             }
-        }
-        if !consumer.terms.no_ack {
-            let limit = consumer.prefetch();
-            self.send(Up::Prefetch(id, limit), cx.post);
-        }
+        };
+        self.send(up, cx.post);
     }
 
-    pub(super) fn tell_consumer(&mut self, notice: Notice, cx: &mut Cx<impl Host>) {
-        match notice {
-            Notice::Deliver { subscription, taken, .. } => {
-                let taken = self.admit(taken);
-                match self.consumers.get_mut(&subscription).filter(|it| it.state != State::Stopping)
-                {
-                    Some(consumer) => {
-                        consumer.waiting.push_back(taken);
-                        consumer.pass_on(cx.host);
-                    }
-                    None => self.settle(taken.positions(), Settlement::Restore, cx),
-                }
+    pub(super) fn tell_consumer(&mut self, id: CallId, notice: Notice, cx: &mut Cx<impl Host>) {
+        let notice = match notice {
+            Notice::Deliver { subscription, taken, charged } => {
+                Notice::Deliver { subscription, taken: self.admit(taken), charged }
             }
-            Notice::Dropped(id) => self.drop_consumer(id, Reply::Gone, cx),
-            _ => unreachable!("a guest has no channel-wide prefetch"),
-        }
+            Notice::Dropped(_) => return self.drop_consumer(id, Reply::Gone, cx),
+            notice => notice,
+        };
+        let consumer = self.consumers.get_mut(&id).expect("it ends in its session's order");
+        let subscription = consumer.terms.subscription;
+        let notice = match notice {
+            Notice::Deliver { taken, charged, .. } => {
+                consumer.credit_bytes -= taken.run.frames.len() as i64;
+                consumer.lent =
+                    consumer.lent.map(|it| it.saturating_sub(taken.run.count * u32::from(charged)));
+                Notice::Deliver { subscription, taken, charged }
+            }
+            Notice::Starved(_) => Notice::Starved(subscription),
+            _ => return consumer.end_turn(cx.host),
+        };
+        cx.host.notify(consumer.channel, notice);
     }
 
     pub(super) fn consumer_answered(&mut self, id: CallId, reply: Reply, cx: &mut Cx<impl Host>) {
@@ -191,14 +170,14 @@ impl StandIn {
     }
 
     fn drop_consumer(&mut self, id: CallId, refusal: Reply, cx: &mut Cx<impl Host>) {
-        let Some(Consumer { channel, terms, state, waiting, .. }) = self.consumers.remove(&id)
-        else {
-            return;
+        let Some(mut consumer) = self.consumers.remove(&id) else { return };
+        consumer.end_turn(cx.host);
+        let notice = match consumer.state {
+            State::Starting => Notice::Reply(refusal),
+            State::Active => Notice::Dropped(consumer.terms.subscription),
+            // Its channel waits for a reply, or has gone.
+            State::Stopping => return,
         };
-        waiting.iter().for_each(|taken| self.settle(taken.positions(), Settlement::Restore, cx));
-        match state {
-            State::Starting => cx.host.notify(channel, Notice::Reply(refusal)),
-            _ => cx.host.notify(channel, Notice::Dropped(terms.subscription)),
-        }
+        cx.host.notify(consumer.channel, notice);
     }
 }

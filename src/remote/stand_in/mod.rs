@@ -176,7 +176,7 @@ impl StandIn {
             }
             Down::Notice(_, Notice::Refused(numbers)) => self.offers.refuse(numbers, cx.host),
             Down::Notice(id, Notice::Reply(reply)) => self.replied(id, reply, cx),
-            Down::Notice(_, notice) => self.tell_consumer(notice, cx),
+            Down::Notice(id, notice) => self.tell_consumer(id, notice, cx),
         }
     }
 
@@ -209,6 +209,7 @@ impl StandIn {
     pub(super) fn close(&mut self, cx: &mut Cx<impl Host>) {
         // Its messages were deleted, and not lost.
         self.offers.finish_below(u64::MAX, cx);
+        self.consumers.values_mut().for_each(|consumer| consumer.end_turn(cx.host));
         self.fail_calls(|_| Some(Reply::Gone), cx);
         self.drop_consumers(true, || Reply::Gone, cx);
         self.state = State::Unused;
@@ -281,6 +282,7 @@ impl StandIn {
     /// Keeps what can be asked again of a queue that `lives_on`.
     fn end_session(&mut self, lives_on: bool, cx: &mut Cx<impl Host>) {
         self.state = State::Unused;
+        self.consumers.values_mut().for_each(|consumer| consumer.end_turn(cx.host));
         // Of those that a full queue has taken in, the next leader cannot tell which it refused.
         self.offers.fail(lives_on && !self.may_refuse, cx);
         let absence = self.hosts.absence.clone();
@@ -290,7 +292,6 @@ impl StandIn {
             _ => Some(Reply::Damaged(absence.clone())),
         };
         self.fail_calls(failure, cx);
-        self.consumers.values_mut().for_each(Consumer::forget_session);
         if !lives_on {
             self.drop_consumers(true, || Reply::Damaged(absence.clone()), cx);
         }
@@ -323,7 +324,7 @@ impl StandIn {
         let id = self.new_call_id();
         match &mut call {
             Call::Consume(terms) => self.start_consumer(id, from, terms.clone(), cx),
-            Call::Pause(key) | Call::Cancel(key) if !self.stop_consumer(*key, cx) => {
+            Call::Pause(key) | Call::Cancel(key) if !self.stop_consumer(*key) => {
                 return self.reply(from, &call, Reply::Stopped, cx);
             }
             _ => {
