@@ -152,7 +152,7 @@ impl Membership {
             true => self.change_as_leader(&change).await,
             false => self.request(leader, &request).await?,
         };
-        self.0.metadata.at_leader(|leader| attempt(leader)).await?.map_err(Error::msg)
+        self.0.metadata.at_leader(attempt).await?.map_err(Error::msg)
     }
 
     async fn request<T: DeserializeOwned>(&self, to: NodeId, request: &Request) -> Option<T> {

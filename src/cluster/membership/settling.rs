@@ -112,7 +112,7 @@ impl Membership {
             }
             Ok(())
         };
-        self.insist("cannot store the node's identity", || save()).await;
+        self.insist("cannot store the node's identity", save).await;
     }
 
     async fn insist<T, F: Future<Output = Result<T>>>(
