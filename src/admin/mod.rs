@@ -6,7 +6,9 @@ mod cluster;
 pub mod latency;
 mod messages;
 mod node;
+mod replicas;
 mod reports;
+mod survey;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
@@ -30,6 +32,8 @@ pub use cluster::Clustering;
 use latency::Latency;
 pub use messages::{Fetched, Published};
 pub use node::{Control, Controls, Done, Listener, MemoryLimit, Node, Resources};
+pub use replicas::{Placement, Replication};
+pub use survey::{Chosen, Member, NodeReport};
 
 /// Who asks.
 #[derive(Clone, Debug)]
@@ -49,6 +53,7 @@ pub struct Admin {
     pub node: Node,
     /// Only in a cluster.
     broker: Option<Broker>,
+    attendance: Arc<Mutex<survey::Attendance>>,
 }
 
 impl Admin {
@@ -60,7 +65,8 @@ impl Admin {
         broker: Option<Broker>,
     ) -> Self {
         let (latency, collected) = (Mutex::new(Latency::new(shards.len())), unbounded());
-        Self { replica: Mutex::new(replica), shards, latency, collected, tunables, node, broker }
+        let (replica, attendance) = (Mutex::new(replica), Arc::default());
+        Self { replica, shards, latency, collected, tunables, node, broker, attendance }
     }
 
     /// Reads the topology as it is now. Old edits are freed only once this copy has seen them, so

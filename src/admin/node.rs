@@ -9,6 +9,7 @@ use std::{
 
 use crossbeam_channel::Sender;
 use mio::Waker;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{self, oneshot};
 
 use super::{Admin, Clustering};
@@ -23,7 +24,7 @@ pub struct Listener {
 }
 
 /// In bytes, as of the last check.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Resources {
     pub memory_used: u64,
     pub memory_limit: u64,

@@ -2,6 +2,8 @@
 
 use std::{fmt, net::SocketAddr, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     queue::{ChannelId, ConnectionId, Nanos, SubscriptionKey},
     routing::QueueId,
@@ -9,14 +11,14 @@ use crate::{
 };
 
 /// Where a connection comes from. Behind a proxy, these are the addresses that it has named.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Origin {
     pub peer: SocketAddr,
     pub local: SocketAddr,
     pub tls: Option<Box<Tls>>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tls {
     pub protocol: String,
     pub cipher: String,
@@ -41,7 +43,7 @@ impl fmt::Display for Origin {
 }
 
 /// What is settled by the end of the handshake. It is shared, so that a listing copies little.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Profile {
     pub origin: Origin,
     pub connected_at: Nanos,
@@ -72,7 +74,7 @@ impl Profile {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Flow {
     Running,
     /// Its socket is not read until its queues have caught up.
@@ -93,9 +95,11 @@ impl Flow {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ConnectionReport {
     pub id: ConnectionId,
+    /// The name of its node, if that is another.
+    pub node: Option<Arc<str>>,
     pub profile: Arc<Profile>,
     pub flow: Flow,
     pub channel_count: usize,
@@ -106,7 +110,7 @@ pub struct ConnectionReport {
 }
 
 /// Messages since a channel was opened.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct ChannelCounters {
     pub published: u64,
     pub confirmed: u64,
@@ -114,7 +118,7 @@ pub struct ChannelCounters {
     pub acked: u64,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ChannelReport {
     pub id: ChannelId,
     pub confirms: bool,
@@ -130,7 +134,7 @@ pub struct ChannelReport {
     pub consumers: Vec<ConsumerReport>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ConsumerReport {
     pub key: SubscriptionKey,
     pub tag: Name,

@@ -22,6 +22,7 @@ impl Connection {
         let channels = self.channels.iter().take_while(|_| with_channels);
         self.profile().map(|_| ConnectionReport {
             id: self.id(),
+            node: None,
             profile: self.link.profile.clone(),
             flow: match () {
                 () if self.is_blocked => Flow::Blocked,

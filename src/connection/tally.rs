@@ -1,10 +1,12 @@
 //! What connections count. Their shard turns it into metrics.
 
+use serde::{Deserialize, Serialize};
+
 use super::timings::Timings;
 use crate::{queue::Nanos, routing::ExchangeKey};
 
 /// Totals since the start, in messages.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Counters {
     pub published: u64,
     pub unroutable: u64,
@@ -22,7 +24,7 @@ pub struct Counters {
 }
 
 /// How many have been opened and closed since the start.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Churn {
     pub connections_opened: u64,
     pub connections_closed: u64,
@@ -57,7 +59,7 @@ impl BodySizes {
 }
 
 /// Messages that clients have published to an exchange, and the copies that queues got of them.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct ExchangeCounters {
     pub published: u64,
     pub routed: u64,

@@ -4,6 +4,7 @@
 use std::iter::repeat;
 
 use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     queue::{NEVER, Nanos},
@@ -105,7 +106,7 @@ fn least_of(bucket: usize) -> u64 {
 }
 
 /// How a queue's clients publish.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Habits {
     /// Publishes that came alone, and promptly after the confirm of the one before.
     pub lockstep_publishes: u64,

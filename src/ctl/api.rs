@@ -76,6 +76,10 @@ impl Api {
 }
 
 impl Request<'_> {
+    pub fn body(self, body: &Value) -> Self {
+        Self { body: body.to_string().into(), ..self }
+    }
+
     pub fn flag(mut self, name: &str, set: bool) -> Self {
         self.query.extend(set.then(|| format!("{name}=true")));
         self

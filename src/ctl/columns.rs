@@ -32,6 +32,8 @@ pub enum Style {
     Protocol,
     /// See [`pid`].
     Pid,
+    /// `[<a>, <b>]`
+    Pids,
 }
 
 /// The columns of one kind of object.
@@ -69,6 +71,10 @@ impl Columns {
 }
 
 impl Column {
+    pub fn plain(name: &'static str) -> Self {
+        Self { name, source: name, style: Style::Plain }
+    }
+
     /// The field to ask the API for.
     pub fn field(&self) -> &'static str {
         self.source.split_once('.').map_or(self.source, |(outermost, _)| outermost)
@@ -84,8 +90,10 @@ impl Column {
             (_, Value::Null) => String::new(),
             (Style::Pid, Value::String(name)) => pid(name),
             (Style::Protocol, _) => "{0,9,1}".into(),
-            (Style::Tags, Value::Array(tags)) => {
-                format!("[{}]", tags.iter().flat_map(Value::as_str).collect::<Vec<_>>().join(", "))
+            (Style::Tags | Style::Pids, Value::Array(names)) => {
+                let shown = if matches!(self.style, Style::Pids) { pid } else { str::to_owned };
+                let names = Vec::from_iter(names.iter().flat_map(Value::as_str).map(shown));
+                format!("[{}]", names.join(", "))
             }
             (Style::Document, document) => {
                 let mut document = document.clone();

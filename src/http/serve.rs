@@ -119,6 +119,7 @@ pub fn spawn(
         let most = (admin.node.descriptors().1 / DESCRIPTOR_SHARE).min(MAX_CONNECTIONS) as usize;
         management.into_iter().try_for_each(|it| it.serve(public.clone(), most))?;
         metrics.into_iter().try_for_each(|it| it.serve(scrape::routes(admin.clone()), most))?;
+        admin.answer_peers();
         let timed = admin.clone();
         tokio::spawn(async move { timed.keep_latency().await });
         let mut local = UnixListener::from_std(local)?;

@@ -5,6 +5,8 @@ mod distribution;
 mod prometheus;
 mod spread;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
     connection::{BodySizes, Churn, Counters},
     queue::QueueCounters,
@@ -39,4 +41,21 @@ pub struct Metrics {
     pub handoff_batch: Distribution,
     pub sync: Distribution,
     pub sync_batch: Distribution,
+}
+
+/// The part of a shard's metrics that is added up over a cluster.
+#[derive(Serialize, Deserialize)]
+pub struct Totals {
+    pub messages: Counters,
+    pub churn: Churn,
+    pub queues: u64,
+    pub queues_deleted: u64,
+    pub of_deleted_queues: [QueueCounters; 3],
+}
+
+impl Metrics {
+    pub fn totals(&self) -> Totals {
+        let Self { messages, churn, queues, queues_deleted, of_deleted_queues, .. } = *self;
+        Totals { messages, churn, queues, queues_deleted, of_deleted_queues }
+    }
 }

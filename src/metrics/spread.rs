@@ -1,8 +1,9 @@
 //! The filled buckets of a histogram. Many of these can be kept, added up and taken apart.
 
 use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Spread {
     /// The middle of each bucket with its count, in order.
     buckets: Vec<(u64, u64)>,

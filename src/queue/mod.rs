@@ -43,7 +43,7 @@ pub use piles::{Label, Piles};
 pub use prefetch::ChannelPrefetch;
 pub use protocol::*;
 use ready::Ready;
-pub use report::{QueueCounters, QueueReport};
+pub use report::{QueueCounters, QueueReport, Server};
 pub use run::{PASSING_WASTE, Run, STAYING_WASTE, Taken, body_bytes_in};
 pub use settings::{Kind, Outlet, Overflow, Settings, ack_timeout_millis};
 pub use span::Span;

@@ -163,7 +163,7 @@ pub struct Terms {
     pub round_trip: RoundTrip,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct RoundTrip {
     pub least: Nanos,
     /// How much longer the usual one is.

@@ -1,10 +1,15 @@
 //! A queue as operators see it.
 
+use serde::{Deserialize, Serialize};
+
 use super::{ChannelId, Kind, Nanos, Queue, SubscriptionKey};
-use crate::{routing::QueueId, wire::Message};
+use crate::{
+    routing::{NodeId, QueueId, ShardId},
+    wire::Message,
+};
 
 /// Messages since the queue was declared, or the broker started.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct QueueCounters {
     pub published: u64,
     /// To consumers that acknowledge, and to those that do not.
@@ -48,9 +53,19 @@ impl QueueCounters {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+/// Where a queue is served.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Server {
+    Here,
+    Peer(NodeId, ShardId),
+    /// No node that can be reached serves it, so nothing is known of its messages.
+    Nobody,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct QueueReport {
     pub id: QueueId,
+    pub server: Server,
     pub kind: Kind,
     pub ready: u64,
     /// Messages from before the start count with their frames, until they have been read.
@@ -74,6 +89,42 @@ pub struct QueueReport {
     pub counters: QueueCounters,
 }
 
+impl QueueReport {
+    pub fn unserved(id: QueueId, kind: Kind) -> Self {
+        Self {
+            id,
+            server: Server::Nobody,
+            kind,
+            ready: 0,
+            ready_body_bytes: 0,
+            unacked_body_bytes: 0,
+            memory_bytes: 0,
+            consumers: 0,
+            has_room: false,
+            sole_consumer: None,
+            head_timestamp: None,
+            oldest_age: None,
+            used_at: 0,
+            idle_for: Nanos::MAX,
+            is_damaged: false,
+            counters: QueueCounters::default(),
+        }
+    }
+
+    /// On the node that serves it.
+    pub fn shard(&self) -> Option<ShardId> {
+        match self.server {
+            Server::Here => Some(self.id.shard),
+            Server::Peer(_, shard) => Some(shard),
+            Server::Nobody => None,
+        }
+    }
+
+    pub fn is_served(&self) -> bool {
+        self.server != Server::Nobody
+    }
+}
+
 impl Queue {
     /// One for each consumer, including those that have just ended.
     pub fn consuming_channels(&self) -> Vec<ChannelId> {
@@ -84,6 +135,7 @@ impl Queue {
         let first = self.contents.front().map(|run| Message::first(&run.frames));
         QueueReport {
             id: self.id(),
+            server: Server::Here,
             kind: self.contents.settings.kind,
             ready: if self.is_waiting_room() {
                 self.waiting()

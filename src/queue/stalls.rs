@@ -1,5 +1,7 @@
 //! For how long a queue's messages have waited although it had consumers, and for what.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Nanos, Queue, RoundTrip};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +23,7 @@ pub(super) struct StallClock {
 
 /// What consumers have acknowledged or given back, and in how many batches. A batch is what
 /// arrives together, whether in one frame or in many.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Settled {
     pub messages: u64,
     pub batches: u64,
@@ -44,7 +46,7 @@ impl StallClock {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Stalls {
     /// By [`Stall`].
     pub times: [Nanos; 3],

@@ -38,6 +38,14 @@ impl StandIns {
         self.all.contains_key(&queue)
     }
 
+    pub fn get(&self, queue: QueueId) -> Option<&StandIn> {
+        self.all.get(&queue)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &StandIn> {
+        self.all.values()
+    }
+
     pub fn add(&mut self, stand_in: StandIn, handover: Option<Handover>, host: &mut impl Host) {
         let queue = stand_in.queue;
         self.all.insert(queue, stand_in);

@@ -25,6 +25,7 @@ mod turn;
 // The doorbell takes its atomics from here, so that a model checker can supply its own.
 use std::sync::atomic;
 
+pub use cluster::{Relay, Relays};
 pub use desk::Desk;
 pub use doorbell::Doorbell;
 pub use event_loop::EventLoops;

@@ -41,6 +41,10 @@ impl<S: Socket> Shard<S> {
         self.peers.iter().filter_map(|(_, peer)| report(&peer.connection)).collect()
     }
 
+    pub fn connection_ids(&self) -> impl Iterator<Item = ConnectionId> {
+        self.peers.iter().map(|(_, peer)| peer.connection.id())
+    }
+
     /// With its channels.
     pub fn connection(&self, id: ConnectionId) -> Option<ConnectionReport> {
         let peer = self.peers.get(id.slot as usize).filter(|it| it.connection.id() == id)?;

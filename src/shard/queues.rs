@@ -145,7 +145,10 @@ impl Queues {
     }
 
     pub fn consuming_channels(&mut self, id: QueueId) -> Vec<ChannelId> {
-        self.listed(id).map(|slot| slot.queue.consuming_channels()).unwrap_or_default()
+        match self.stand_ins.get(id) {
+            Some(stand_in) => stand_in.consumers().map(|(_, channel, _)| channel).collect(),
+            None => self.listed(id).map(|it| it.queue.consuming_channels()).unwrap_or_default(),
+        }
     }
 
     #[inline(always)]

@@ -3,6 +3,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::{
     LongStr, ReplyCode, Result, Text,
     codec::{Field, Reader, Writer},
@@ -337,7 +339,7 @@ impl fmt::Debug for Array<'_> {
 }
 
 /// An owned table.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TableBuf(Vec<u8>);
 
 impl TableBuf {

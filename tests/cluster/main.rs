@@ -16,9 +16,11 @@ mod mirroring;
 mod operator;
 mod proxy;
 mod queues;
+mod replicas;
 #[allow(dead_code, reason = "tests/simulation uses the rest")]
 #[path = "../in_process/seeds.rs"]
 mod seeds;
 #[allow(dead_code, unused_imports, unused_macros, reason = "tests/amqp uses the rest")]
 #[path = "../amqp/support/mod.rs"]
 mod support;
+mod view;

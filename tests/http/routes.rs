@@ -33,6 +33,7 @@ const RULES: [(Rule, &str); 6] = [
         GET /exchanges/{vhost}/{name}/bindings/source
         GET /exchanges/{vhost}/{name}/bindings/destination
         GET /queues; GET /queues/detailed; GET /queues/{vhost}; GET /queues/{vhost}/{name}
+        GET /queues/quorum/{vhost}/{name}/status
         GET /queues/{vhost}/{name}/bindings; GET /bindings; GET /bindings/{vhost}
         GET /bindings/{vhost}/e/{source}/{kind}/{destination}
         GET /bindings/{vhost}/e/{source}/{kind}/{destination}/{key}
@@ -72,6 +73,9 @@ const RULES: [(Rule, &str); 6] = [
         GET,PUT,DELETE /vhosts/{vhost}; GET /vhosts/{vhost}/permissions
         GET /vhosts/{vhost}/topic-permissions; GET /vhosts/{vhost}/connections
         GET /vhosts/{vhost}/channels; PUT,DELETE /vhost-limits/{vhost}/{name}
+        POST /queues/quorum/{vhost}/{name}/replicas/add; POST /queues/{vhost}/{name}/actions
+        DELETE /queues/quorum/{vhost}/{name}/replicas/delete; POST /rebalance/queues
+        POST /queues/quorum/replicas/on/{node}/grow; DELETE /queues/quorum/replicas/on/{node}/shrink
         GET /users; GET /users/without-permissions; POST /users/bulk-delete
         GET,PUT,DELETE /users/{user}; GET /users/{user}/permissions
         GET /users/{user}/topic-permissions; PUT,DELETE /user-limits/{user}/{name}

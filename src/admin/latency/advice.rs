@@ -4,6 +4,7 @@ use super::{Sample, Window, millis};
 use crate::{
     connection::Stage,
     queue::{Nanos, QueueReport, SECOND, Stall, Stalls},
+    topology::cluster::Home,
 };
 
 /// A cause has to account for this share of the time.
@@ -59,15 +60,15 @@ struct Case<'a> {
     queue: &'a QueueReport,
     sample: &'a Sample,
     window: &'a Window,
-    sync_delay: Nanos,
+    /// Only in a cluster.
+    home: Option<&'a Home>,
 }
 
 /// The first cause that fits. A saturated shard comes first, since it slows and so mimics the
 /// rest, and what limits publishers comes last, since it matters only while consumers keep up.
-pub fn advise(queue: &QueueReport, window: &Window, sync_delay: Nanos) -> Advice {
+pub fn advise(queue: &QueueReport, window: &Window, home: Option<&Home>) -> Advice {
     let idle = Sample::default();
-    let case =
-        Case { queue, sample: window.queues.get(&queue.id).unwrap_or(&idle), window, sync_delay };
+    let case = Case { queue, sample: window.queues.get(&queue.id).unwrap_or(&idle), window, home };
     let causes = [
         Case::no_consumers,
         Case::shard,
@@ -109,8 +110,8 @@ impl Case<'_> {
     }
 
     fn shard(&self) -> Option<Advice> {
-        let shard = self.queue.id.shard;
-        let busy = self.window.busy_share(shard.into());
+        let (window, shard) = self.window.at_server(self.queue)?;
+        let busy = window.busy_share(shard.into());
         (busy >= SATURATED && self.window.includes(self.queue.idle_for)).then(|| {
             let evidence = format!("its shard, {shard}, was busy {} of the time", percent(busy));
             let remedy = "have clients write and ack in batches, or spread the load over more queues and shards";
@@ -122,7 +123,7 @@ impl Case<'_> {
     /// a round trip. While it is not saturated, the two add up to the time until an ack.
     fn out_of_prefetch(&self) -> Option<Advice> {
         let (share, acks) = (self.stalled(Stall::Prefetch)?, self.sample.times(Stage::Ack));
-        let (prefetch, held) = (f64::from(self.sample.stalls.prefetch.max(1)), acks.mean());
+        let prefetch = f64::from(self.sample.stalls.prefetch.max(1));
         let waited = format!(
             "messages waited {} of the time with every consumer at its prefetch of {prefetch}",
             percent(share)
@@ -139,9 +140,11 @@ impl Case<'_> {
         let Stalls { settled, round_trip, .. } = self.sample.stalls;
         let batch =
             (settled.messages as f64 / settled.batches.max(1) as f64).round().clamp(1.0, prefetch);
-        let trip = (round_trip.least as f64).min(held);
+        let detour = self.detour(prefetch);
+        let held = acks.mean() + detour;
+        let trip = (round_trip.least as f64 + detour).min(held);
         // All the few trips that were timed may have been long, but the many acks show the jitter.
-        let lead = held - self.sample.quickest_ack.map_or(held, |it| it as f64);
+        let lead = self.sample.quickest_ack.map_or(0.0, |it| acks.mean() - it as f64);
         let jitter =
             lead.max(round_trip.jitter as f64).clamp(trip * LEAST_JITTER, trip * MOST_JITTER);
         let busy = (prefetch / batch).floor() * (held - trip) / held.max(1.0);
@@ -183,6 +186,17 @@ impl Case<'_> {
                 ..Advice::new(Bottleneck::SlowConsumers, evidence, &remedy)
             }
         })
+    }
+
+    /// What the way between nodes and a group's commit add to a round trip. No node can time that,
+    /// but it shows in how long each unit of prefetch takes to come round.
+    fn detour(&self, prefetch: f64) -> f64 {
+        let acks = self.sample.times(Stage::Ack);
+        let active = if self.queue.sole_consumer.is_some() { 1 } else { self.queue.consumers };
+        let stalled = self.sample.stalls.times[Stall::Prefetch as usize] as f64;
+        let round = prefetch * f64::from(active) * stalled / acks.count() as f64;
+        // Less than twice could come of the nodes' windows, which differ.
+        if self.home.is_some() && round > 2.0 * acks.mean() { round - acks.mean() } else { 0.0 }
     }
 
     fn socket(&self) -> Option<Advice> {
@@ -233,19 +247,22 @@ impl Case<'_> {
     }
 
     fn syncs(&self) -> Option<Advice> {
-        let (confirms, syncs) =
-            (self.sample.times(Stage::Confirm), self.window.syncs(self.queue.id.shard.into()));
-        let syncing = self.window.share(syncs.sum + u128::from(syncs.count() * self.sync_delay));
+        let (window, shard) = self.window.at_server(self.queue)?;
+        let (confirms, syncs) = (self.sample.times(Stage::Confirm), window.syncs(shard.into()));
+        let syncing = window.share(syncs.sum + u128::from(syncs.count() * window.sync_delay));
+        // A replicated queue writes nothing to its shard's log.
+        let is_logged = self.queue.id.durable && !self.home.is_some_and(Home::is_replicated);
         // The log serves other queues too, and transient messages do not wait for it.
-        let waits = self.queue.id.durable && confirms.mean() >= MOSTLY * syncs.mean().max(1.0);
+        let waits = is_logged && confirms.mean() >= MOSTLY * syncs.mean().max(1.0);
         (waits && syncing >= MOSTLY).then(|| {
             let evidence = format!(
                 "its log spent {} of the time on syncs of {} ms, and a confirm took {} ms",
                 percent(syncing),
-                millis(syncs.mean() + self.sync_delay as f64),
+                millis(syncs.mean() + window.sync_delay as f64),
                 millis(confirms.mean())
             );
-            let or = if self.sync_delay > 0 { "lower sync_delay_us" } else { "use a faster disk" };
+            let or =
+                if window.sync_delay > 0 { "lower sync_delay_us" } else { "use a faster disk" };
             let remedy =
                 format!("keep more publishes in flight so that each sync covers more, or {or}");
             Advice::new(Bottleneck::Disk, evidence, &remedy)

@@ -3,6 +3,7 @@
 
 mod advice;
 mod interval_log;
+mod merge;
 mod timeline;
 
 use std::{
@@ -11,12 +12,14 @@ use std::{
     time::{Duration, Instant, SystemTime},
 };
 
+use serde::{Deserialize, Serialize};
+
 use super::Admin;
 use crate::{
     connection::{Habits, QueueTimings, Stage, TIMING_UNIT},
     metrics::{DISTRIBUTIONS, Metrics, Spread},
     queue::{Nanos, Stall, Stalls},
-    routing::{HashMap, QueueId},
+    routing::{HashMap, NodeId, QueueId},
 };
 pub use advice::{Advice, Bottleneck, advise};
 
@@ -24,7 +27,7 @@ pub const INTERVAL: Duration = Duration::from_secs(5);
 pub const KEPT: Duration = Duration::from_secs(60);
 
 /// What was seen of one queue over some time.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sample {
     /// By [`Stage`], in nanoseconds.
     times: [Spread; 3],
@@ -77,10 +80,16 @@ pub struct Latency {
 }
 
 /// The recent past.
+#[derive(Serialize, Deserialize)]
 pub struct Window {
     pub duration: Duration,
+    #[serde(skip)]
     pub queues: HashMap<QueueId, Sample>,
     pub shards: Vec<ShardSample>,
+    pub sync_delay: Nanos,
+    /// In a cluster. Their queues' samples have been added to this one's.
+    #[serde(skip)]
+    of_peers: HashMap<NodeId, Window>,
 }
 
 impl Window {
@@ -127,7 +136,7 @@ impl Latency {
 
     /// Of whole intervals, so it reaches up to one further back than `duration`. With `only`, it
     /// has just that queue.
-    pub fn window(&self, duration: Duration, only: Option<QueueId>) -> Window {
+    fn window(&self, duration: Duration, only: Option<QueueId>, sync_delay: Nanos) -> Window {
         let older = self.intervals.iter().rposition(|it| it.started.elapsed() >= duration);
         let (from, mut queues) = (older.unwrap_or(0), HashMap::<_, Sample>::default());
         for (&queue, sample) in self.intervals.range(from..).flat_map(|it| &it.queues) {
@@ -139,7 +148,8 @@ impl Latency {
             std::array::from_fn(|at| now[at].since(&then[at]))
         };
         let shards = self.shards.iter().zip(&self.intervals[from].shards).map(since).collect();
-        Window { duration: self.intervals[from].started.elapsed(), queues, shards }
+        let duration = self.intervals[from].started.elapsed();
+        Window { duration, queues, shards, sync_delay, of_peers: HashMap::default() }
     }
 
     fn add(&mut self, queue: Option<QueueId>, sample: &Sample) {
@@ -180,6 +190,12 @@ impl Admin {
             }
         }
         latency
+    }
+
+    /// As this node alone has seen it.
+    pub async fn own_window(&self, duration: Duration, only: Option<QueueId>) -> Window {
+        let sync_delay = self.node.pace.lock().await.sync_delay;
+        self.latency().await.window(duration, only, sync_delay)
     }
 
     /// Runs for as long as the broker does.

@@ -8,7 +8,7 @@ use crate::routing::QueueId;
 impl Latency {
     /// For each interval that finished within `duration`, oldest first: when it did, and the
     /// chosen queues taken together.
-    pub fn timeline(
+    pub(super) fn timeline(
         &self,
         duration: Duration,
         is_chosen: impl Fn(QueueId) -> bool,

@@ -26,6 +26,10 @@ impl Broker {
         alarms.of_peers.values().find_map(|&alarm| alarm)
     }
 
+    pub fn has_peer_with_alarm(&self) -> bool {
+        lock(&self.0.alarms).of_peers.values().any(Option::is_some)
+    }
+
     pub(super) fn share_alarms(&self) {
         let broker = self.clone();
         self.groups().mesh().listen(Service::Alarms, move |peer, incoming| {

@@ -3,6 +3,7 @@
 mod alarms;
 mod keeper;
 mod machine;
+mod oversight;
 mod post;
 mod proposals;
 mod sweeper;

@@ -64,14 +64,22 @@ pub(super) async fn follow(group: &Group, mesh: &Mesh, wanted: &mut Wanted) {
     }
 }
 
+/// By the metrics of a leader.
+pub(super) fn is_current(metrics: &RaftMetrics<Types>, node: NodeId, mesh: &Mesh) -> bool {
+    let matched = matched(metrics, node);
+    let is_near = matched + CAUGHT_UP_ENTRIES >= metrics.last_applied.next_index();
+    node == metrics.id || mesh.is_up(node) && matched > 0 && is_near
+}
+
+/// How many entries a follower is known to have.
+pub(super) fn matched(metrics: &RaftMetrics<Types>, node: NodeId) -> u64 {
+    metrics.replication.as_ref().and_then(|all| *all.get(&node)?).next_index()
+}
+
 fn next_step(metrics: &RaftMetrics<Types>, wanted: &BTreeSet<NodeId>, mesh: &Mesh) -> Step {
     let membership = metrics.membership_config.membership();
     let voters: BTreeSet<_> = membership.voter_ids().collect();
-    let is_current = |node: &NodeId| {
-        let matched = metrics.replication.as_ref().and_then(|all| *all.get(node)?);
-        let is_near = matched.next_index() + CAUGHT_UP_ENTRIES >= metrics.last_applied.next_index();
-        *node == metrics.id || mesh.is_up(*node) && matched.is_some() && is_near
-    };
+    let is_current = |node: &NodeId| is_current(metrics, *node, mesh);
 
     // A change that was cut short is finished first.
     if let [_, goal] = membership.get_joint_config().as_slice() {

@@ -12,6 +12,7 @@ mod leader;
 mod machine;
 mod members;
 mod reading;
+mod report;
 mod state;
 mod trimming;
 
@@ -19,6 +20,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 pub use machine::Machine;
 use openraft::{ServerState, async_runtime::WatchReceiver};
+pub use report::{ReplicaReport, Role};
 use tokio::sync::{mpsc, watch};
 use tokio_util::{
     sync::{CancellationToken, DropGuard},

@@ -13,6 +13,7 @@ mod plugins;
 mod policies;
 mod probes;
 mod queues;
+mod replicas;
 mod routing;
 mod status;
 mod users;
@@ -35,6 +36,8 @@ pub enum Command {
     Status(status::Command),
     #[command(flatten)]
     Queues(queues::Command),
+    #[command(flatten)]
+    Replicas(replicas::Command),
     #[command(flatten)]
     Latency(latency::Command),
     #[command(flatten)]
@@ -73,6 +76,7 @@ impl Command {
         match self {
             Self::Status(command) => command.run(ctl),
             Self::Queues(command) => command.run(ctl),
+            Self::Replicas(command) => command.run(ctl),
             Self::Latency(command) => command.run(ctl),
             Self::Routing(command) => command.run(ctl),
             Self::Connections(command) => command.run(ctl),
@@ -108,9 +112,20 @@ pub struct Ctl {
 impl Ctl {
     /// As for `rabbitmqctl`, a vhost that does not exist has no objects.
     fn list(&self, path: &[&str], columns: Vec<Column>) -> Result<Answer> {
-        let fields: Vec<_> = columns.iter().map(Column::field).collect();
-        let objects = self.api.get(path).columns(&fields).try_json()?.unwrap_or_default();
-        Ok(Answer::Table(Table { columns, objects }))
+        self.list_where(path, columns, &[], |_| true)
+    }
+
+    /// `is_shown` may look at the `further` fields.
+    fn list_where(
+        &self,
+        path: &[&str],
+        columns: Vec<Column>,
+        further: &[&str],
+        is_shown: impl Fn(&Value) -> bool,
+    ) -> Result<Answer> {
+        let fields = [&Vec::from_iter(columns.iter().map(Column::field)), further].concat();
+        let all: Vec<_> = self.api.get(path).columns(&fields).try_json()?.unwrap_or_default();
+        Ok(Answer::Table(Table { columns, objects: all.into_iter().filter(is_shown).collect() }))
     }
 
     fn list_defaults(&self, path: &[&str], columns: &Columns) -> Result<Answer> {

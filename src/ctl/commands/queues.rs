@@ -3,7 +3,7 @@
 use clap::Subcommand;
 use serde_json::Value;
 
-use super::{Ctl, Selection};
+use super::{Ctl, Selection, text};
 use crate::{
     columns::{Columns, Style},
     console::Answer,
@@ -18,12 +18,21 @@ const QUEUES: Columns = Columns {
         message_bytes_persistent message_bytes_ram message_bytes_ready \
         message_bytes_unacknowledged messages_persistent messages_ram messages_ready \
         messages_ready_ram messages_unacknowledged messages_unacknowledged_ram online \
-        operator_policy owner_pid pid policy state type",
+        operator_policy owner_pid pid policy state type mirror_pids slave_pids slave_nodes \
+        synchronised_mirror_pids synchronised_slave_pids synchronised_slave_nodes",
     special: &[
         ("arguments", "arguments", Style::Fields),
         ("owner_pid", "owner_pid_details.name", Style::Pid),
         // Scripts read a queue's node out of it.
         ("pid", "node", Style::Pid),
+        ("members", "members", Style::Tags),
+        ("online", "online", Style::Tags),
+        ("slave_nodes", "slave_nodes", Style::Tags),
+        ("slave_pids", "slave_nodes", Style::Pids),
+        ("mirror_pids", "slave_nodes", Style::Pids),
+        ("synchronised_slave_nodes", "synchronised_slave_nodes", Style::Tags),
+        ("synchronised_slave_pids", "synchronised_slave_nodes", Style::Pids),
+        ("synchronised_mirror_pids", "synchronised_slave_nodes", Style::Pids),
     ],
 };
 
@@ -44,9 +53,15 @@ pub enum Command {
     ListQueues {
         #[command(flatten)]
         selection: Selection,
-        // Every queue is both.
-        #[arg(long, alias = "local", hide = true)]
+        /// Those that some node serves
+        #[arg(long)]
         online: bool,
+        /// Those that no node serves
+        #[arg(long)]
+        offline: bool,
+        /// Those that this node serves
+        #[arg(long)]
+        local: bool,
     },
     /// Lists a vhost's consumers
     ListConsumers(Selection),
@@ -69,12 +84,20 @@ impl Command {
     pub fn run(self, ctl: &Ctl) -> Result<Answer> {
         let Ctl { api, console, vhost } = ctl;
         match self {
-            Self::ListQueues { selection, .. } => {
+            Self::ListQueues { selection, online, offline, local } => {
                 let columns = QUEUES.select(&selection.columns)?;
                 console
                     .banner(format!("Timeout: {}.0 seconds ...", api.target.timeout().as_secs()));
                 console.banner(format!("Listing queues for vhost {vhost} ..."));
-                ctl.list(&["queues", vhost], columns)
+                let own = local.then(|| api.node_name()).transpose()?;
+                ctl.list_where(&["queues", vhost], columns, &["state", "node"], |queue| {
+                    let is_local = own.as_deref() == Some(text(queue, "node"));
+                    match text(queue, "state") {
+                        _ if !(online || offline || local) => true,
+                        "down" | "minority" => offline,
+                        _ => online || is_local,
+                    }
+                })
             }
             Self::ListConsumers(selection) => {
                 let columns = CONSUMERS.select(&selection.columns)?;

@@ -34,8 +34,8 @@ pub fn endpoints() -> impl Iterator<Item = (Method, &'static str)> {
 
 /// Called on the runtime, so that it can start tasks.
 pub(super) fn routes(admin: Arc<Admin>, session_lifetime: Duration) -> Router {
-    let rates = Arc::new(Rates::default());
-    tokio::spawn(rates.clone().sample(admin.clone()));
+    let rates = Arc::new(Rates::new(admin.clone()));
+    tokio::spawn(rates.clone().sample());
     let gate = Gate { admin, rates, sessions: Sessions::new(session_lifetime).into() };
 
     let mut paths = BTreeMap::<_, MethodRouter>::new();

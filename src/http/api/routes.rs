@@ -83,11 +83,11 @@ routes! {
     GET    "/healthchecks/node"                           Viewer health::alive;
     GET    "/healthchecks/node/{node}"                    Viewer health::alive;
     GET    "/health/checks/alarms"                        Viewer health::alarms;
-    GET    "/health/checks/local-alarms"                  Viewer health::alarms;
+    GET    "/health/checks/local-alarms"                  Viewer health::local_alarms;
     GET    "/health/checks/virtual-hosts"                 Viewer health::alive;
     GET    "/health/checks/is-in-service"                 Viewer health::alive;
     GET    "/health/checks/ready-to-serve-clients"        Viewer health::alive;
-    GET    "/health/checks/node-is-quorum-critical"       Viewer health::alive;
+    GET    "/health/checks/node-is-quorum-critical"       Viewer health::quorum_critical;
     GET    "/health/checks/below-node-connection-limit"   Viewer health::alive;
     GET    "/health/checks/port-listener/{port}"          Viewer health::port;
     GET    "/health/checks/protocol-listener/{protocols}" Viewer health::protocols;
@@ -128,6 +128,14 @@ routes! {
     DELETE "/queues/{vhost}/{name}/contents" Member queues::purge;
     POST   "/queues/{vhost}/{name}/get"      Member messages::get;
     GET    "/queues/{vhost}/{name}/messages" Member messages::browse;
+
+    GET    "/queues/quorum/{vhost}/{name}/status"          Viewer        replicas::status;
+    POST   "/queues/quorum/{vhost}/{name}/replicas/add"    Administrator replicas::add;
+    DELETE "/queues/quorum/{vhost}/{name}/replicas/delete" Administrator replicas::delete;
+    POST   "/queues/quorum/replicas/on/{node}/grow"        Administrator replicas::grow;
+    DELETE "/queues/quorum/replicas/on/{node}/shrink"      Administrator replicas::shrink;
+    POST   "/queues/{vhost}/{name}/actions"                Administrator replicas::act;
+    POST   "/rebalance/queues"                             Administrator replicas::rebalance;
 
     GET    "/latency"                            Viewer     latency::list;
     GET    "/latency/{vhost}"                    Viewer     latency::list;

@@ -55,6 +55,11 @@ impl Consumer {
 }
 
 impl StandIn {
+    /// Each with the call by which its guest knows it.
+    pub fn consumers(&self) -> impl Iterator<Item = (CallId, ChannelId, &Terms)> {
+        self.consumers.iter().map(|(&id, it)| (id, it.channel, &it.terms))
+    }
+
     pub(super) fn adopt_consumers(&mut self, tenants: Vec<Tenant>) {
         for Tenant { key, channel, terms, credit_bytes, is_paused } in tenants {
             let state = if is_paused { State::Stopping } else { State::Active };

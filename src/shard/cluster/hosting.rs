@@ -57,6 +57,10 @@ pub(in crate::shard) struct Hosting {
 }
 
 impl Hosting {
+    pub(super) fn node_of(&self, session: Session) -> Option<NodeId> {
+        self.seats.get(&session).map(|seat| seat.node)
+    }
+
     pub(super) fn service(&mut self, queue: QueueId) -> &mut Service {
         self.services.entry(queue.slot).or_insert_with(|| {
             let (role, callers, sessions) = Default::default();

@@ -3,6 +3,7 @@
 mod homes;
 mod hosting;
 mod leading;
+mod relays;
 mod seeding;
 
 use std::mem::take;
@@ -21,6 +22,7 @@ use crate::{
 };
 pub(super) use hosting::Hosting;
 pub(super) use leading::is_leading;
+pub use relays::{Relay, Relays};
 
 impl<S: Socket> Shard<S> {
     /// Before its topology is that of a cluster, unless it was from the start.

@@ -120,14 +120,14 @@ impl Cluster {
         self.standing.roster.iter().find(|(_, it)| it.0 == name).map(|(&node, _)| node)
     }
 
-    /// A connection of another process gets an id that none of this one has.
+    /// Gives the id under which all other nodes know a connection of this one.
+    pub fn alias(&self) -> impl Fn(ConnectionId) -> ConnectionId + Copy + use<> {
+        let run = self.run;
+        move |id| foreign(run, id)
+    }
+
     fn connection(&self, run: u64, id: ConnectionId) -> ConnectionId {
-        if run == self.run {
-            return id;
-        }
-        let parts = [run, id.shard.into(), id.slot.into(), id.generation.into()];
-        let hash = xxh3_64(parts.map(u64::to_le_bytes).as_flattened());
-        ConnectionId { shard: ShardId::MAX, slot: hash as u32, generation: (hash >> 32) as u32 }
+        if run == self.run { id } else { foreign(run, id) }
     }
 
     pub(super) fn owner(&self, home: &Home) -> Option<ConnectionId> {
@@ -142,6 +142,13 @@ impl Cluster {
             self.loads.entry(node).or_default().replicas += change;
         }
     }
+}
+
+/// A connection of another process gets an id that none of this one has.
+fn foreign(run: u64, id: ConnectionId) -> ConnectionId {
+    let parts = [run, id.shard.into(), id.slot.into(), id.generation.into()];
+    let hash = xxh3_64(parts.map(u64::to_le_bytes).as_flattened());
+    ConnectionId { shard: ShardId::MAX, slot: hash as u32, generation: (hash >> 32) as u32 }
 }
 
 impl Topology {

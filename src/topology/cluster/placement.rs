@@ -23,7 +23,7 @@ enum Wish {
 }
 
 impl Cluster {
-    fn voters(&self) -> impl Iterator<Item = NodeId> {
+    pub fn voters(&self) -> impl Iterator<Item = NodeId> {
         self.standing.roster.iter().filter(|(_, (_, votes))| *votes).map(|(&node, _)| node)
     }
 

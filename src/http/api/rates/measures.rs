@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::{
     connection::{ChannelReport, ConnectionReport, ExchangeCounters},
-    metrics::Metrics,
+    metrics::Totals,
     queue::{QueueCounters, QueueReport},
 };
 
@@ -52,7 +52,7 @@ pub fn of_queue(report: &QueueReport) -> [u64; QUEUE.len()] {
 }
 
 /// With the deleted ones, so only its [`TRAFFIC`] means anything.
-pub fn of_all_queues(shards: &[Metrics], live: &[QueueReport]) -> [u64; QUEUE.len()] {
+pub fn of_all_queues(shards: &[Totals], live: &[QueueReport]) -> [u64; QUEUE.len()] {
     let deleted = shards.iter().flat_map(|shard| &shard.of_deleted_queues);
     let all = deleted.chain(live.iter().map(|it| &it.counters)).map(|it| of_counts(0, it));
     all.fold([0; _], |total, values| std::array::from_fn(|at| total[at] + values[at]))
@@ -79,7 +79,7 @@ measures!(CHANNEL, of_channel(it: &ChannelReport) {
 pub const PUBLISHES: Range<usize> = 0..4;
 pub const CHURN: Range<usize> = PUBLISHES.end..NODE.len();
 
-measures!(NODE, of_node(shards: &[Metrics]) {
+measures!(NODE, of_node(shards: &[Totals]) {
     publish: sum(shards, |it| it.messages.published),
     confirm: sum(shards, |it| it.messages.confirmed),
     return_unroutable: sum(shards, |it| it.messages.returned),
@@ -93,6 +93,6 @@ measures!(NODE, of_node(shards: &[Metrics]) {
     queue_deleted: sum(shards, |it| it.queues_deleted),
 });
 
-fn sum(shards: &[Metrics], value: impl Fn(&Metrics) -> u64) -> u64 {
+fn sum(shards: &[Totals], value: impl Fn(&Totals) -> u64) -> u64 {
     shards.iter().map(value).sum()
 }

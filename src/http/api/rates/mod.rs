@@ -28,12 +28,15 @@ const INTERVAL: Duration = Duration::from_secs(5);
 const WATCH_MILLIS: Millis = 10 * 60 * 1000;
 
 pub struct Rates {
+    admin: Arc<Admin>,
     /// Time is counted from here, so that setting the clock bends no rate.
     start: (Instant, Millis),
     histories: Mutex<Histories>,
 }
 
 pub struct Histories {
+    /// As of [`Admin::era`].
+    era: u64,
     pub node: History<(), { NODE.len() }>,
     pub all_queues: History<(), { QUEUE.len() }>,
     pub vhosts: History<VhostId, { QUEUE.len() }>,
@@ -70,29 +73,33 @@ impl<K: Hash + Eq, const N: usize> Watched<K, N> {
     }
 }
 
-impl Default for Rates {
-    fn default() -> Self {
+impl Rates {
+    pub fn new(admin: Arc<Admin>) -> Self {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as Millis;
         let histories = Histories {
+            era: 0,
             node: History::new(now),
-            all_queues: History::new(now),
-            vhosts: History::new(now),
-            queues: History::new(now),
+            all_queues: History::with_levels(now, LENGTHS.end),
+            vhosts: History::with_levels(now, LENGTHS.end),
+            queues: History::with_levels(now, LENGTHS.end),
             exchanges: History::new(now),
             connections: Watched::idle(),
             channels: Watched::idle(),
         };
-        Self { start: (Instant::now(), now), histories: Mutex::new(histories) }
+        Self { admin, start: (Instant::now(), now), histories: Mutex::new(histories) }
     }
-}
 
-impl Rates {
     pub fn now(&self) -> Millis {
         self.start.1 + self.start.0.elapsed().as_millis() as Millis
     }
 
     pub fn histories(&self) -> MutexGuard<'_, Histories> {
-        self.histories.lock().expect("a panic ends the process")
+        let (mut all, era) =
+            (self.histories.lock().expect("a panic ends the process"), self.admin.era());
+        if std::mem::replace(&mut all.era, era) != era {
+            all.note_break();
+        }
+        all
     }
 
     pub fn watch_connections(&self, all: &[ConnectionReport]) {
@@ -103,36 +110,45 @@ impl Rates {
         self.histories().channels.watch(self.now(), channel_readings(all));
     }
 
-    pub async fn sample(self: Arc<Self>, admin: Arc<Admin>) {
+    pub async fn sample(self: Arc<Self>) {
         loop {
             tokio::time::sleep(INTERVAL).await;
-            self.sample_messages(&admin).await;
-            self.sample_clients(&admin).await;
+            self.sample_messages().await;
+            self.sample_exchanges().await;
+            self.sample_clients().await;
         }
     }
 
-    async fn sample_messages(&self, admin: &Admin) {
-        let (metrics, queues) = admin.metrics_and_queues().await;
-        let (exchanges, now) = (admin.exchanges().await, self.now());
-        admin.read(|topology| {
+    async fn sample_messages(&self) {
+        let ((metrics, queues), now) = (self.admin.totals_and_queues().await, self.now());
+        self.admin.read(|topology| {
             let mut all = self.histories();
             let vhosts = all.vhost_readings(topology, &queues);
             all.vhosts.record(now, vhosts);
-            all.queues.record(now, queues.iter().map(|it| (it.id, measures::of_queue(it))));
-            all.exchanges
-                .record(now, exchanges.iter().map(|(id, it)| (*id, measures::of_exchange(it))));
+            // Or a queue's return would add all its past to its vhost once more.
+            let readings = Vec::from_iter(queues.iter().map(|it| match it.is_served() {
+                true => (it.id, measures::of_queue(it)),
+                false => (it.id, all.last_counters(it.id)),
+            }));
+            all.queues.record(now, readings);
             all.all_queues.record(now, [((), measures::of_all_queues(&metrics, &queues))]);
             all.node.record(now, [((), measures::of_node(&metrics))]);
         });
     }
 
-    async fn sample_clients(&self, admin: &Admin) {
+    async fn sample_exchanges(&self) {
+        let exchanges = self.admin.exchanges().await;
+        let readings = exchanges.iter().map(|(id, it)| (*id, measures::of_exchange(it)));
+        self.histories().exchanges.record(self.now(), readings);
+    }
+
+    async fn sample_clients(&self) {
         let [connections, channels] = {
             let all = self.histories();
             [all.connections.until, all.channels.until].map(|until| until > 0)
         };
         if connections || channels {
-            let (reports, now) = (admin.connections(channels).await, self.now());
+            let (reports, now) = (self.admin.connections(channels).await, self.now());
             let mut all = self.histories();
             all.connections.record(now, connection_readings(&reports));
             if channels {
@@ -158,8 +174,7 @@ impl Histories {
             let Some(total) = queue.and_then(|it| totals.get_mut(&it.definition.vhost)) else {
                 continue;
             };
-            let mut last = self.queues.last_reading(&report.id);
-            last[LENGTHS].fill(0);
+            let last = self.last_counters(report.id);
             for ((total, current), last) in
                 total.iter_mut().zip(measures::of_queue(report)).zip(last)
             {
@@ -167,6 +182,22 @@ impl Histories {
             }
         }
         totals
+    }
+
+    fn last_counters(&self, queue: QueueId) -> [u64; QUEUE.len()] {
+        let mut last = self.queues.last_reading(&queue);
+        last[LENGTHS].fill(0);
+        last
+    }
+
+    fn note_break(&mut self) {
+        self.node.note_break();
+        self.all_queues.note_break();
+        self.vhosts.note_break();
+        self.queues.note_break();
+        self.exchanges.note_break();
+        self.connections.history.note_break();
+        self.channels.history.note_break();
     }
 }
 

@@ -41,7 +41,7 @@ impl View {
 
     /// This and the next two write the sum of the `series`.
     pub fn lengths(&self, out: &mut Object, series: &[Series<{ QUEUE.len() }>]) {
-        LENGTHS.for_each(|index| self.write(out, QUEUE, index, series, self.lengths, f64::MIN));
+        LENGTHS.for_each(|index| self.write(out, QUEUE, index, series, self.lengths));
     }
 
     pub fn counters<const N: usize>(
@@ -51,7 +51,7 @@ impl View {
         part: Range<usize>,
         series: &[Series<N>],
     ) {
-        part.for_each(|index| self.write(out, measures, index, series, self.messages, 0.0));
+        part.for_each(|index| self.write(out, measures, index, series, self.messages));
     }
 
     pub fn bytes<const N: usize>(
@@ -60,10 +60,9 @@ impl View {
         measures: &[Measure],
         series: &[Series<N>],
     ) {
-        (0..N).for_each(|index| self.write(out, measures, index, series, self.data, 0.0));
+        (0..N).for_each(|index| self.write(out, measures, index, series, self.data));
     }
 
-    /// A counter seems to fall when a channel's number is used again, hence `least_rate`.
     fn write<const N: usize>(
         &self,
         out: &mut Object,
@@ -71,12 +70,11 @@ impl View {
         index: usize,
         series: &[Series<N>],
         span: Option<Span>,
-        least_rate: f64,
     ) {
         out.put(measures[index].name, series.iter().map(|it| it.current[index]).sum::<u64>());
         out.object(measures[index].details, |out| {
             let rate = series.iter().fold(0.0, |sum, it| sum + it.rate(index));
-            out.put_float("rate", rate.max(least_rate));
+            out.put_float("rate", rate);
             if let Some(span) = span {
                 let last_round = series.first().map_or(self.now, |it| it.last_round);
                 span.write(out, self.now, last_round, |time| {

@@ -69,7 +69,7 @@ impl Row<'_> {
             .put("number", report.id.number)
             .text("vhost", &profile.vhost)
             .text("user", &profile.user)
-            .put("node", &call.admin.node.name)
+            .put("node", call.admin.node_of(self.connection))
             .put("state", flow.name())
             .put("confirm", report.confirms)
             .put("transactional", report.is_transactional)

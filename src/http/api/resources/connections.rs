@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 
 use super::prelude::*;
 use crate::{
+    admin::Chosen,
     connection::{ConnectionReport, Profile},
     http::api::{
         caller::require,
@@ -42,25 +43,18 @@ pub async fn show(call: Call) -> Result<Document> {
 pub async fn close(call: Call) -> Result<StatusCode> {
     let reports = call.admin.connections(false).await;
     let row = select(&call, &reports, call.path.get("name"))?.pop().ok_or_else(Error::not_found)?;
-    let chosen = row.report.profile.clone();
-    let user = chosen.user.clone();
-    close_where(&call, &user, move |it| std::ptr::eq(it, &*chosen)).await
+    close_chosen(&call, Chosen::one(&row.report.profile)).await
 }
 
 pub async fn close_of_user(call: Call) -> Result<StatusCode> {
-    let user = call.path.owned("user");
-    close_where(&call, call.path["user"].as_bytes(), move |it| *it.user == *user.as_bytes()).await
+    close_chosen(&call, Chosen::OfUser(call.path["user"].as_bytes().into())).await
 }
 
-async fn close_where(
-    call: &Call,
-    owner: &[u8],
-    is_chosen: impl Fn(&Profile) -> bool + Send + Sync + 'static,
-) -> Result<StatusCode> {
-    require(call.caller.is_administrator() || call.caller.is_named(owner), NOT_YOURS)?;
+async fn close_chosen(call: &Call, chosen: Chosen) -> Result<StatusCode> {
+    require(call.caller.is_administrator() || call.caller.is_named(chosen.user()), NOT_YOURS)?;
     let reason = call.headers.get("x-reason").map(|it| String::from_utf8_lossy(it.as_bytes()));
     let reason = reason.unwrap_or("Closed via management plugin".into());
-    call.admin.close_connections(is_chosen, &reason).await;
+    call.admin.close_connections(chosen, &reason).await;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -104,7 +98,7 @@ impl Row<'_> {
         out.put("name", &self.name)
             .text("vhost", &profile.vhost)
             .text("user", &profile.user)
-            .put("node", &call.admin.node.name)
+            .put("node", call.admin.node_of(report))
             .put("state", report.flow.name())
             .put("channels", report.channel_count)
             .put("type", "network")

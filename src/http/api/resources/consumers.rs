@@ -2,7 +2,7 @@
 
 use super::{channels, connections, prelude::*};
 use crate::{
-    connection::{ConnectionReport, ConsumerReport, Profile},
+    connection::{ConnectionReport, ConsumerReport},
     queue::{ChannelId, QueueReport, SubscriptionKey},
     routing::{HashMap, QueueId},
     topology::Queue,
@@ -19,7 +19,7 @@ pub struct Row<'a> {
     pub channel: ChannelId,
     /// Whether it is its queue's exclusive or single active consumer.
     is_sole: bool,
-    profile: &'a Profile,
+    connection: &'a ConnectionReport,
     queue: &'a Queue,
 }
 
@@ -30,7 +30,9 @@ pub async fn list(call: Call) -> Result<Document> {
         let rows =
             consumers.rows(topology).filter(|it| scope.contains_key(&it.queue.definition.vhost));
         let mut rows: Vec<_> = rows.collect();
-        rows.sort_by_key(|it| (&it.profile.vhost, &it.queue.definition.name, &it.report.tag));
+        rows.sort_by_key(|it| {
+            (&it.connection.profile.vhost, &it.queue.definition.name, &it.report.tag)
+        });
         listing::list(&call.query, rows, |row| &row.report.tag, |out, row| row.write(out, &call))
     })
 }
@@ -52,13 +54,13 @@ impl Consumers {
 
     pub fn rows<'a>(&'a self, topology: &'a Topology) -> impl Iterator<Item = Row<'a>> {
         let channels = self.connections.iter().flat_map(|connection| {
-            connection.channels.iter().map(|channel| (&*connection.profile, channel))
+            connection.channels.iter().map(move |channel| (connection, channel))
         });
-        channels.flat_map(move |(profile, channel)| {
+        channels.flat_map(move |(connection, channel)| {
             channel.consumers.iter().filter_map(move |report| {
                 let queue = topology.queue(report.queue).filter(|it| !it.definition.is_hidden)?;
                 let is_sole = self.sole.get(&queue.id) == Some(&Some((channel.id, report.key)));
-                Some(Row { report, channel: channel.id, is_sole, profile, queue })
+                Some(Row { report, channel: channel.id, is_sole, connection, queue })
             })
         })
     }
@@ -66,7 +68,8 @@ impl Consumers {
 
 impl Row<'_> {
     pub fn write(&self, out: &mut Object, call: &Call) {
-        let Self { report, profile, queue, channel, .. } = self;
+        let Self { report, connection, queue, channel, .. } = self;
+        let profile = &connection.profile;
         let (is_active, status) = match (queue.settings.has_single_consumer, self.is_sole) {
             (false, _) => (true, "up"),
             (true, true) => (true, "single_active"),
@@ -87,7 +90,7 @@ impl Row<'_> {
             out.put("name", channels::name(profile, channel.number))
                 .put("number", channel.number)
                 .put("connection_name", format_args!("{}", profile.origin))
-                .put("node", &call.admin.node.name)
+                .put("node", call.admin.node_of(connection))
                 .text("user", &profile.user);
             connections::write_peer(out, profile.origin.peer);
         });

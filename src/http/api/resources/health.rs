@@ -3,30 +3,71 @@
 use serde_json::{Value, json};
 
 use super::{nodes, prelude::*};
+use crate::{admin::Member, topology::Queue, wire::Resource};
 
 type Verdict = Result<(StatusCode, Document)>;
 
 pub async fn alive(call: Call) -> Verdict {
-    nodes::named(&call).ok_or_else(Error::not_found)?;
+    let member = nodes::named(&call).await.ok_or_else(Error::not_found)?;
     // A shard that hangs makes the probe time out.
     call.admin.ping().await;
-    verdict(&call, None, json!({}))
+    verdict(&call, (!member.is_running()).then_some("The node is not running"), json!({}))
 }
 
 pub async fn alarms(call: Call) -> Verdict {
-    let (node, resources) = (&call.admin.node.name, call.admin.node.resources());
-    let raised = [("memory", resources.memory_alarm), ("disk", resources.disk_alarm)];
-    let raised = raised.into_iter().filter(|&(_, is_raised)| is_raised);
-    let alarms =
-        Vec::from_iter(raised.map(|(resource, _)| json!({"node": node, "resource": resource})));
+    alarms_of(&call, &call.admin.members().await)
+}
+
+pub async fn local_alarms(call: Call) -> Verdict {
+    alarms_of(&call, &[call.admin.own_member()])
+}
+
+fn alarms_of(call: &Call, members: &[Member]) -> Verdict {
+    let up = members.iter().filter_map(|it| Some((&it.name, it.report.as_ref()?.resources)));
+    let alarms = Vec::from_iter(up.flat_map(|(node, resources)| {
+        let raised = [("memory", resources.memory_alarm), ("disk", resources.disk_alarm)];
+        let raised = raised.into_iter().filter(|&(_, is_raised)| is_raised);
+        raised.map(move |(resource, _)| json!({"node": node, "resource": resource}))
+    }));
+    let failure = "There are alarms in effect in the cluster";
     match alarms.is_empty() {
-        true => verdict(&call, None, json!({})),
-        false => verdict(
-            &call,
-            Some("There are alarms in effect in the cluster"),
-            json!({"alarms": alarms}),
-        ),
+        true => verdict(call, None, json!({})),
+        false => verdict(call, Some(failure), json!({"alarms": alarms})),
     }
+}
+
+/// Whether stopping this node would leave a queue or the metadata without a majority. All queues
+/// count, but only those that the caller may see are named.
+pub async fn quorum_critical(call: Call) -> Verdict {
+    let replication = call.admin.replication(None).await;
+    let (failure, queues) = call.admin.read(|topology| {
+        let Some(cluster) = topology.cluster().filter(|it| it.standing.roster.len() > 1) else {
+            return Ok((None, Vec::new()));
+        };
+        let grouped = topology.homes().filter(|(_, home)| home.is_replicated()).map(|it| it.0);
+        let critical = Vec::from_iter(
+            grouped.filter(|it| replication.depends_on_me(&replication.members(it))),
+        );
+        let failure = match critical.is_empty() {
+            true => (replication.depends_on_me(&cluster.voters().collect()))
+                .then_some("The metadata would lose its quorum if this node were shut down"),
+            false => {
+                Some("There are queues that would lose their quorum if this node were shut down")
+            }
+        };
+        let scope = call.scope(topology)?;
+        let named = critical.into_iter().filter_map(|Queue { definition, settings, .. }| {
+            let (name, vhost) = (&*definition.name, &scope.get(&definition.vhost)?.name);
+            Some(json!({
+                "name": Json(name),
+                "virtual_host": vhost,
+                "readable_name": Resource::queue(name, vhost.as_bytes()).to_string(),
+                "type": settings.kind.type_name(),
+            }))
+        });
+        Result::<_>::Ok((failure, named.collect()))
+    })?;
+    verdict(&call, failure, failure.map_or(json!({}), |_| json!({"queues": queues})))
 }
 
 pub async fn port(call: Call) -> Verdict {

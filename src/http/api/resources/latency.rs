@@ -12,6 +12,7 @@ use crate::{
     metrics::{DISTRIBUTIONS, Spread},
     queue::{QueueReport, Stall},
     routing::QueueId,
+    topology::cluster::Home,
 };
 
 const DEFAULT_SECONDS: u64 = 10;
@@ -22,6 +23,7 @@ const PERCENTILES: [(&str, f64); 5] =
 struct Row<'a> {
     vhost: &'a str,
     name: &'a [u8],
+    home: Option<&'a Home>,
     report: &'a QueueReport,
 }
 
@@ -40,17 +42,12 @@ pub async fn list(call: Call) -> Result<Document> {
 
 pub async fn timeline(call: Call) -> Result<Document> {
     let (only, duration) = (named(&call)?, duration(&call)?);
-    let latency = call.admin.latency().await;
-    let intervals = call.admin.read(|topology| {
+    let chosen = call.admin.read(|topology| {
         let scope = call.scope(topology)?;
-        let is_in_scope = |id| {
-            let queue = topology.queue(id).map(|it| &it.definition);
-            queue.is_some_and(|it| !it.is_hidden && scope.contains_key(&it.vhost))
-        };
-        Result::<_>::Ok(
-            latency.timeline(duration, |id| only.map_or_else(|| is_in_scope(id), |it| it == id)),
-        )
+        let in_scope = topology.queues().filter(|it| scope.contains_key(&it.definition.vhost));
+        Result::<_>::Ok(only.map_or_else(|| in_scope.map(|it| it.id).collect(), |it| vec![it]))
     })?;
+    let intervals = call.admin.timeline(duration, &chosen).await;
     Ok(json::array(&call.query.columns(), intervals, |out, (end, sample)| {
         let timestamp = end.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as u64;
         write_stages(out.put("timestamp", timestamp), &sample);
@@ -58,9 +55,8 @@ pub async fn timeline(call: Call) -> Result<Document> {
 }
 
 pub async fn advice(call: Call) -> Result<Document> {
-    let sync_delay = call.admin.node.pace.lock().await.sync_delay;
     reply(&call, |out, row, window| {
-        let advice = advise(row.report, window, sync_delay);
+        let advice = advise(row.report, window, row.home);
         out.put("bottleneck", advice.bottleneck.name())
             .put("evidence", advice.evidence)
             .put("remedy", advice.remedy)
@@ -77,7 +73,8 @@ pub async fn interval_log(call: Call) -> Result<impl IntoResponse> {
 }
 
 pub async fn of_shards(call: Call) -> Result<Document> {
-    let (window, metrics) = (window(&call, None).await?, call.admin.metrics().await);
+    let window = call.admin.own_window(duration(&call)?, None).await;
+    let metrics = call.admin.metrics().await;
     Ok(json::array(
         &call.query.columns(),
         window.shards.iter().enumerate(),
@@ -86,11 +83,7 @@ pub async fn of_shards(call: Call) -> Result<Document> {
                 [window.busy_share(shard), window.share(window.syncs(shard).sum)].map(rounded);
             out.put("shard", shard).put("seconds", rounded(window.duration.as_secs_f64()));
             out.put("busy_share", busy).put("sync_share", syncing);
-            let queues = call.admin.read(|topology| {
-                let shown = topology.queues().filter(|it| !it.definition.is_hidden);
-                shown.filter(|it| usize::from(it.id.shard) == shard).count()
-            });
-            out.put("queues", queues).put("connections", metrics[shard].connections);
+            out.put("queues", metrics[shard].queues).put("connections", metrics[shard].connections);
             for ((name, ..), spread) in DISTRIBUTIONS.into_iter().zip(spreads) {
                 match name.strip_suffix("_seconds") {
                     Some(name) => out.object(name, |out| write_spread(out, spread, millis)),
@@ -104,11 +97,15 @@ pub async fn of_shards(call: Call) -> Result<Document> {
 /// One object if the path names a queue, and else a list.
 async fn reply(call: &Call, write: impl Fn(&mut Object, &Row<'_>, &Window)) -> Result<Document> {
     let only = named(call)?;
-    let reports = match only {
+    let mut reports = match only {
         Some(queue) => Vec::from_iter(call.admin.queue(queue).await),
         None => call.admin.queues().await,
     };
-    let window = window(call, only).await?;
+    if only.is_some() && reports.iter().any(|it| !it.is_served()) {
+        return Err(Error::unavailable("no node serves the queue"));
+    }
+    reports.retain(QueueReport::is_served);
+    let window = call.admin.window(duration(call)?, only).await;
     let is_shown = |it: &&QueueReport| {
         only.is_some()
             || it.ready + it.counters.unacked() > 0
@@ -123,9 +120,9 @@ async fn reply(call: &Call, write: impl Fn(&mut Object, &Row<'_>, &Window)) -> R
     call.admin.read(|topology| {
         let scope = call.scope(topology)?;
         let rows = reports.iter().filter(is_shown).filter_map(|report| {
-            let queue =
-                topology.queue(report.id).map(|it| &it.definition).filter(|it| !it.is_hidden)?;
-            Some(Row { vhost: &scope.get(&queue.vhost)?.name, name: &queue.name, report })
+            let queue = topology.queue(report.id).filter(|it| !it.definition.is_hidden)?;
+            let (name, home) = (&queue.definition.name, queue.home.as_deref());
+            Some(Row { vhost: &scope.get(&queue.definition.vhost)?.name, name, home, report })
         });
         let mut rows: Vec<_> = rows.collect();
         rows.sort_unstable_by_key(|row| (row.vhost, row.name));
@@ -139,11 +136,6 @@ async fn reply(call: &Call, write: impl Fn(&mut Object, &Row<'_>, &Window)) -> R
 fn named(call: &Call) -> Result<Option<QueueId>> {
     let find = |_| call.admin.read(|topology| queues::find(call, topology).map(|queue| queue.id));
     call.path.get("name").map(find).transpose()
-}
-
-async fn window(call: &Call, only: Option<QueueId>) -> Result<Window> {
-    let duration = duration(call)?;
-    Ok(call.admin.latency().await.window(duration, only))
 }
 
 fn duration(call: &Call) -> Result<Duration> {

@@ -71,8 +71,7 @@ pub async fn publish(call: Call) -> Result<Document> {
             decoded.map_err(|it| Error::bad_request(format_args!("payload is not base64: {it}")))?
         }
     };
-    let node = call.admin.node.resources();
-    if node.memory_alarm || node.disk_alarm || node.is_app_stopped {
+    if call.admin.has_alarm() || call.admin.node.resources().is_app_stopped {
         return Err(Error::unavailable(
             "the broker has an alarm or is stopped, and takes no messages",
         ));

@@ -21,6 +21,7 @@ pub mod permissions;
 pub mod policies;
 pub mod properties_key;
 pub mod queues;
+pub mod replicas;
 pub mod session;
 pub mod topic_permissions;
 pub mod users;

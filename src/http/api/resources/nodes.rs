@@ -1,31 +1,32 @@
-//! The node: its facts, and the controls that leveretctl uses.
+//! The nodes' facts, and the controls of this one that leveretctl uses.
 
 use serde_json::{Map, Value};
 
 use super::{overview, prelude::*};
 use crate::{
-    admin::{Control, MemoryLimit, Node},
+    admin::{Control, Member, MemoryLimit, NodeReport},
     config::batching,
     shard::Pace,
 };
 
 pub async fn list(call: Call) -> Result<Document> {
-    let rows = vec![&call.admin.node];
-    listing::list(&call.query, rows, |it| it.name.as_bytes(), |out, _| write(out, &call))
+    listing::list(&call.query, call.admin.members().await, |it| it.name.as_bytes(), write)
 }
 
 pub async fn show(call: Call) -> Result<Document> {
     let with_memory = call.query.flag("memory")?;
-    call.show(named(&call), |out, node| {
-        write(out, &call);
-        if with_memory {
-            write_memory(out, node);
+    call.show(named(&call).await, |out, member| {
+        write(out, &member);
+        if let Some(report) = member.report.filter(|_| with_memory) {
+            write_memory(out, &report);
         }
     })
 }
 
 pub async fn memory(call: Call) -> Result<Document> {
-    call.show(named(&call), write_memory)
+    let member = named(&call).await.ok_or_else(Error::not_found)?;
+    let report = member.report.ok_or_else(|| Error::unavailable("the node is down"))?;
+    call.show(Some(&report), write_memory)
 }
 
 pub async fn show_batching(call: Call) -> Document {
@@ -84,25 +85,28 @@ async fn control(call: Call, control: Control) -> Result<StatusCode> {
 }
 
 /// This node, unless the path names another.
-pub fn named(call: &Call) -> Option<&Node> {
-    Some(&call.admin.node).filter(|node| call.path.allows("node", node.name.as_bytes()))
+pub async fn named(call: &Call) -> Option<Member> {
+    match call.path.get("node").filter(|&name| name != call.admin.node.name) {
+        Some(name) => call.admin.members().await.into_iter().find(|it| it.name == name),
+        None => Some(call.admin.own_member()),
+    }
 }
 
-fn write(out: &mut Object, call: &Call) {
-    let node = &call.admin.node;
-    let (resources, (fd_used, fd_total)) = (node.resources(), node.descriptors());
-    overview::write_versions(out);
-    out.put("name", &node.name)
-        .put("type", "disc")
-        .put("running", !resources.is_app_stopped)
+fn write(out: &mut Object, member: &Member) {
+    out.put("name", &member.name)
+        .put("type", if member.is_voter { "disc" } else { "ram" })
+        .put("running", member.is_running())
         .put("being_drained", false)
-        .put("partitions", [(); 0])
-        .put("os_pid", std::process::id().to_string())
-        .put("uptime", node.started.elapsed().unwrap_or_default().as_millis() as u64)
-        .put("processors", call.admin.shard_count())
+        .put("partitions", [(); 0]);
+    let Some(report) = &member.report else { return };
+    let (resources, (fd_used, fd_total)) = (report.resources, report.descriptors);
+    overview::write_versions(out);
+    out.put("os_pid", report.process_id.to_string())
+        .put("uptime", report.uptime.as_millis() as u64)
+        .put("processors", report.shard_count)
         .put("rates_mode", "basic")
         .put("enabled_plugins", ["rabbitmq_management", "rabbitmq_prometheus"])
-        .put("db_dir", node.data_dir.to_string_lossy())
+        .put("db_dir", &report.data_dir)
         .put("mem_used", resources.memory_used)
         .put("mem_limit", resources.memory_limit)
         .put("mem_alarm", resources.memory_alarm)
@@ -120,8 +124,8 @@ const UNUSED_MEMORY_CATEGORIES: &str = "allocated_unused atom binary code connec
     quorum_queue_procs reserved_unallocated stream_queue_coordinator_procs stream_queue_procs \
     stream_queue_replica_reader_procs";
 
-fn write_memory(out: &mut Object, node: &Node) {
-    let used = node.resources().memory_used;
+fn write_memory(out: &mut Object, report: &NodeReport) {
+    let used = report.resources.memory_used;
     out.object("memory", |out| {
         for category in UNUSED_MEMORY_CATEGORIES.split(' ') {
             out.put(category, 0);

@@ -2,6 +2,7 @@
 
 use super::{connections, prelude::*};
 use crate::{
+    admin::Member,
     connection::RABBITMQ_VERSION,
     http::api::rates::{View, measures},
     routing::ExchangeKind,
@@ -9,7 +10,8 @@ use crate::{
 
 pub async fn show(call: Call) -> Result<Document> {
     let (admin, is_monitor) = (&call.admin, call.caller.is_monitor());
-    let (metrics, queues) = admin.metrics_and_queues().await;
+    let members = if is_monitor { admin.members().await } else { Vec::new() };
+    let (metrics, queues) = admin.totals_and_queues().await;
     let mut connections = admin.connections(false).await;
     connections.retain(|it| connections::is_visible(&call, &it.profile.user));
     let (view, cluster_name) = (View::of(&call)?, admin.cluster_name());
@@ -50,7 +52,7 @@ pub async fn show(call: Call) -> Result<Document> {
                 out.object("churn_rates", |out| {
                     view.counters(out, measures::NODE, measures::CHURN, &node)
                 });
-                write_listeners(out, &call);
+                write_listeners(out, &members);
             }
         }))
     })
@@ -83,12 +85,14 @@ fn write_facts(out: &mut Object, call: &Call) {
     });
 }
 
-fn write_listeners(out: &mut Object, call: &Call) {
-    let node = &call.admin.node;
-    out.array("listeners", &node.listeners, |out, listener| {
-        out.put("node", &node.name)
-            .put("protocol", listener.protocol)
-            .put("ip_address", listener.address.ip())
-            .put("port", listener.address.port());
+fn write_listeners(out: &mut Object, members: &[Member]) {
+    let listeners = members.iter().flat_map(|member| {
+        member.report.iter().flat_map(|it| &it.listeners).map(|it| (&member.name, it))
+    });
+    out.array("listeners", listeners, |out, (node, (protocol, address))| {
+        out.put("node", node)
+            .put("protocol", protocol)
+            .put("ip_address", address.ip())
+            .put("port", address.port());
     });
 }

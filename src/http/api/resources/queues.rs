@@ -2,14 +2,15 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{consumers::Consumers, holders::Holders, policies, prelude::*};
+use super::{consumers::Consumers, holders::Holders, policies, prelude::*, replicas};
 use crate::{
+    admin::Replication,
     http::api::{
         call::{Scope, created_if},
         json::{Arguments, Flag},
         rates::{Histories, Millis, View, measures},
     },
-    queue::{Kind, MILLISECOND, QueueReport},
+    queue::{Kind, MILLISECOND, QueueReport, Server},
     routing::ShardId,
     topology::{Queue, QueueDefinition},
     wire::{Method, TableBuf},
@@ -41,10 +42,11 @@ impl Form {
 }
 
 pub async fn list(call: Call) -> Result<Document> {
+    let replication = call.admin.replication(None).await;
     let (mut reports, wants_stats) =
         (call.admin.queues().await, !call.query.flag("disable_stats")?);
     if let Some(shard) = call.query.get::<ShardId>("shard")? {
-        reports.retain(|it| it.id.shard == shard);
+        reports.retain(|it| it.server == Server::Here && it.id.shard == shard);
     }
     let holders = Holders::of(&call, if wants_stats { &reports } else { &[] }).await;
     call.admin.read(|topology| {
@@ -58,8 +60,9 @@ pub async fn list(call: Call) -> Result<Document> {
             rows,
             |row| &row.queue.definition.name,
             |out, row| {
-                row.write(out, &call);
+                row.write(out, &call, topology, &replication);
                 match wants_stats {
+                    _ if !row.report.is_served() => {}
                     true => row.write_stats(out, &histories, &view, &holders),
                     false => row.write_counts(out),
                 }
@@ -70,6 +73,7 @@ pub async fn list(call: Call) -> Result<Document> {
 
 pub async fn show(call: Call) -> Result<Document> {
     let id = call.admin.read(|topology| find(&call, topology).map(|queue| queue.id))?;
+    let replication = call.admin.replication(Some(id)).await;
     let report = call.admin.queue(id).await.ok_or_else(Error::not_found)?;
     let consumers = match report.consumers {
         0 => Consumers::default(),
@@ -78,8 +82,10 @@ pub async fn show(call: Call) -> Result<Document> {
     let (holders, view) = (Holders::of(&call, &[report]).await, View::of(&call)?);
     call.admin.read(|topology| {
         call.show(Row::of(&report, topology, &call.scope(topology)?), |out, row| {
-            row.write(out, &call);
-            row.write_stats(out, &call.rates.histories(), &view, &holders);
+            row.write(out, &call, topology, &replication);
+            if report.is_served() {
+                row.write_stats(out, &call.rates.histories(), &view, &holders);
+            }
             let rows = consumers.rows(topology).filter(|it| it.report.queue == id);
             out.array("consumer_details", rows, |out, consumer| consumer.write(out, &call));
         })
@@ -139,19 +145,19 @@ impl<'a> Row<'a> {
         Some(Self { vhost: &scope.get(&queue.definition.vhost)?.name, queue, report })
     }
 
-    fn write(&self, out: &mut Object, call: &Call) {
-        let (Self { vhost, queue, report }, node) = (self, &call.admin.node.name);
+    fn write(&self, out: &mut Object, call: &Call, topology: &Topology, replication: &Replication) {
+        let Self { vhost, queue, report } = self;
         write_definition(out, &queue.definition);
         out.put("vhost", vhost)
             .put("type", queue.settings.kind.type_name())
             .put("exclusive", queue.definition.owner.is_some())
-            .put("node", node)
-            .put("shard", queue.id.shard)
-            .put("state", if report.is_damaged { "crashed" } else { "running" })
-            .put("consumers", report.consumers);
+            .put_some("shard", report.shard())
+            .put_some("consumers", report.is_served().then_some(report.consumers));
+        replicas::write(out, (queue, report), replication, |&node| {
+            call.admin.name_of(topology, node)
+        });
         policies::write_applied(out, &queue.policies);
         if queue.settings.kind == Kind::Quorum {
-            out.put("leader", node).put("members", [node]).put("online", [node]);
             match queue.settings.delivery_limit {
                 Some(limit) => out.put("delivery_limit", limit),
                 None => out.put("delivery_limit", "unlimited"),

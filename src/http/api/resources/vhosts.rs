@@ -1,5 +1,7 @@
 //! Virtual hosts.
 
+use std::collections::BTreeMap;
+
 use super::prelude::*;
 use crate::{
     admin::{Actor, Intent},
@@ -112,15 +114,30 @@ pub fn write_metadata(out: &mut Object, vhost: &Vhost) {
     });
 }
 
-type Readings = HashMap<VhostId, [u64; measures::QUEUE.len()]>;
+struct Readings {
+    counts: HashMap<VhostId, [u64; measures::QUEUE.len()]>,
+    /// By node. A vhost has no process of its own, so it is as its node is.
+    states: BTreeMap<String, &'static str>,
+}
+
+async fn readings(call: &Call) -> Readings {
+    let is_wanted = call.query.columns().get("cluster_state").is_some();
+    let members = if is_wanted { call.admin.members().await } else { Vec::new() };
+    let states = members.into_iter().map(|member| {
+        let idle = if member.report.is_some() { "stopped" } else { "nodedown" };
+        let state = if member.is_running() { "running" } else { idle };
+        (member.name, state)
+    });
+    Readings { states: states.collect(), counts: counts(call).await }
+}
 
 /// None if `columns` asks for no count, which spares the shards.
-async fn readings(call: &Call) -> Readings {
+async fn counts(call: &Call) -> HashMap<VhostId, [u64; measures::QUEUE.len()]> {
     let columns = call.query.columns();
     let lengths = measures::QUEUE[measures::LENGTHS].iter().flat_map(|it| [it.name, it.details]);
     let is_wanted = lengths.chain(["message_stats"]).any(|name| columns.get(name).is_some());
     if !is_wanted && call.query.text("sort").is_none() {
-        return Readings::default();
+        return HashMap::default();
     }
     let queues = call.admin.queues().await;
     call.admin.read(|topology| call.rates.histories().vhost_readings(topology, &queues))
@@ -138,8 +155,8 @@ fn write(
     out.put("default_queue_type", vhost.default_queue_type.as_deref().unwrap_or(default_kind))
         .put("tracing", false)
         .put("protected_from_deletion", false)
-        .put("cluster_state", serde_json::json!({&call.admin.node.name: "running"}));
-    let (histories, current) = (call.rates.histories(), readings.get(&id).copied());
+        .put("cluster_state", &readings.states);
+    let (histories, current) = (call.rates.histories(), readings.counts.get(&id).copied());
     let series = [histories.vhosts.series(&id, view.now, current.unwrap_or_default())];
     view.lengths(out, &series);
     out.object("message_stats", |out| {
