@@ -13,7 +13,7 @@ use crate::{
         Cluster,
         membership::{Membership, Reset, Seat, Standing},
     },
-    config::parse_peer,
+    config::{Seed, parse_peer},
     store::Folder,
 };
 
@@ -21,6 +21,7 @@ pub struct Clustering {
     /// `None` unless the node listens for peers.
     pub cluster: Option<Cluster>,
     pub folder: Arc<Folder>,
+    pub seed: Seed,
     /// It was reset and has had no clients since, so all that it holds came from its configuration.
     pub is_fresh: AtomicBool,
 }
@@ -48,7 +49,7 @@ impl Admin {
         let Some(join) = membership.plan_join(&address, is_ram).await? else { return Ok(false) };
         let has_nothing = self.node.clustering.is_fresh.load(Relaxed)
             || membership.is_newcomer()
-            || self.read(|topology| topology.is_pristine());
+            || self.read(|topology| self.node.clustering.seed.accounts_for(topology));
         ensure!(
             has_nothing,
             "joining would discard this node's definitions and messages; run reset first, or have \

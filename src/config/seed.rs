@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use serde_json::json;
+
 use crate::{
     connection::Pattern,
     topology::{
-        DEFAULT_VHOST,
-        records::{Record, first_records},
+        DEFAULT_VHOST, Topology,
+        records::{PasswordHash, Record, User, first_records},
     },
 };
 
@@ -44,6 +46,18 @@ impl Seed {
             }
         }
         records
+    }
+
+    /// Whether a first start would make all that the topology has.
+    pub fn accounts_for(&self, topology: &Topology) -> bool {
+        let without_hash = |record: &Record| match record {
+            Record::User(user) => json!(User { password: None, ..User::clone(user) }),
+            other => json!(other),
+        };
+        let password = topology.user(&self.user).and_then(|user| user.password.as_ref());
+        topology.has_only_records()
+            && topology.records().map(without_hash).eq(self.records().iter().map(without_hash))
+            && PasswordHash::verify(password, self.password.as_bytes())
     }
 }
 

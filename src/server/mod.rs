@@ -148,7 +148,12 @@ fn serve(mut config: Config, data_dir: &Path) -> Result<Ending> {
         listeners,
         resources: alarms.resources.clone(),
         controls,
-        clustering: Clustering { cluster: cluster.clone(), folder, is_fresh: was_reset.into() },
+        clustering: Clustering {
+            cluster: cluster.clone(),
+            folder,
+            seed: config.seed,
+            is_fresh: was_reset.into(),
+        },
         pace: config.pace.into(),
     };
     let admin = Arc::new(Admin::new(replica, shards.clone(), config.tunables, node, broker));

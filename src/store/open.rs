@@ -26,7 +26,7 @@ use crate::topology::{
 };
 
 const FORMAT_PREFIX: &str = "leveret data format ";
-const FORMAT_VERSION: u32 = 2;
+const FORMAT_VERSION: u32 = 3;
 /// Each run numbers its queues from its generation shifted by this, so no number is used twice.
 const SERIAL_BITS: u32 = 40;
 

@@ -102,9 +102,12 @@ fn a_single_node_grows_into_a_cluster_and_keeps_its_data() {
 fn a_join_that_cannot_work_or_would_lose_data_changes_nothing() {
     let mut cluster = started_apart(2);
     let (join, nowhere) = (["join_cluster", &cluster.address(0)], Port::reserve());
-    cluster[1].ctl(&["add_vhost", "precious"]);
     cluster[1].try_ctl(&join).assert_fails(69, "run stop_app first");
     cluster[1].ctl(&["stop_app"]);
+    cluster[1].ctl(&["change_password", "guest", "chosen"]);
+    cluster[1].try_ctl(&join).assert_fails(69, "run reset first");
+    cluster[1].ctl(&["change_password", "guest", "guest"]);
+    cluster[1].ctl(&["add_vhost", "precious"]);
     cluster[1].try_ctl(&join).assert_fails(69, "run reset first");
     for (peer, code, complaint) in [
         (nowhere.address().to_string(), 69, "cannot talk to the node"),

@@ -27,7 +27,7 @@ fn folder_is_flat_and_private() {
         assert!(known && file.is_file(), "{name}");
         assert_eq!(mode(&file), 0o600, "{name}");
     }
-    assert_eq!(fs::read_to_string(folder.path.join("format")).unwrap(), "leveret data format 2\n");
+    assert_eq!(fs::read_to_string(folder.path.join("format")).unwrap(), "leveret data format 3\n");
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn newer_format_is_refused_untouched() {
     broker.store("jobs", &["one"]);
     // A crash leaves work for a recovery, which must not begin.
     stop(broker, raw, Signal::KILL);
-    fs::write(folder.path.join("format"), "leveret data format 3\n").unwrap();
+    fs::write(folder.path.join("format"), "leveret data format 4\n").unwrap();
 
     let contents = || -> BTreeMap<_, _> {
         folder.files().into_iter().map(|file| (file.clone(), fs::read(file).unwrap())).collect()

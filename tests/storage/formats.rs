@@ -4,6 +4,8 @@
 //! sealed logs as well as logs to replay. So was `format-2`, and `format-2-stopped` has the same
 //! contents after a clean stop. Most of the zeros that pad their logs have been cut off.
 //! `format-2-records` has every kind of record, and `format-2-records.json` is its export.
+//! `format-3` was left by a cluster of one that was killed, and has a queue at each stage of
+//! replication.
 
 use std::fs;
 use std::path::Path;
@@ -14,12 +16,19 @@ use crate::fixture::*;
 
 fn copy_of(name: &str) -> Folder {
     let folder = Folder::new();
-    fs::create_dir(&folder.path).unwrap();
-    let original = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/storage").join(name);
-    for file in fs::read_dir(original).unwrap().map(Result::unwrap) {
-        fs::copy(file.path(), folder.path.join(file.file_name())).unwrap();
-    }
+    copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/storage").join(name), &folder.path);
     folder
+}
+
+fn copy(from: &Path, to: &Path) {
+    if from.is_file() {
+        fs::copy(from, to).unwrap();
+        return;
+    }
+    fs::create_dir(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        copy(&entry.path(), &to.join(entry.file_name()));
+    }
 }
 
 #[test]
@@ -108,4 +117,19 @@ fn format_2_records_open_whole() {
     raw.put(publish("amq.topic", "clerk.new", ""));
     let close = raw.send(publish("amq.topic", "elder.new", "")).next_close();
     assert!(close.contains("write access to topic"), "{close}");
+}
+
+#[test]
+fn format_3_opens_whole() {
+    let folder = copy_of("format-3");
+    let mut command = folder.command(2);
+    command.args(["--cluster-listen", ANY_PORT, "--node-name", "elder@test"]);
+    let (broker, mut raw) = connect(command.env("LEVERET_CLUSTER_SECRET", "any will do"));
+    assert_eq!(raw.drain("quorum"), ["returned*", "urgent*", "plain*"]);
+    assert_eq!(raw.drain("mirrored"), ["from before*", "transient*"]);
+    assert_eq!(raw.drain("unsynced"), ["waiting*"]);
+    raw.enable_confirms().put(publish("events", "order.new", "routed"));
+    assert_eq!(raw.drain("quorum"), ["routed"]);
+    assert!(!raw.has_queue("fleeting"));
+    assert_eq!(broker.rows(&["list_users"]).len(), 2);
 }

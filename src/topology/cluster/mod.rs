@@ -13,7 +13,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Effects, Queue, Topology, records::Record};
+use super::{Effects, Queue, Topology};
 use crate::{
     queue::ConnectionId,
     routing::{NodeId, ShardId},
@@ -176,14 +176,9 @@ impl Topology {
             && !home.is_replicated()
     }
 
-    /// Whether it holds no more than a first start makes: one vhost, and one user there.
-    pub fn is_pristine(&self) -> bool {
-        let is_first =
-            |it: &Record| matches!(it, Record::Vhost(_) | Record::User(_) | Record::Permission(_));
-        self.records.len() <= 3
-            && self.records().all(is_first)
-            && self.vhosts().count().max(self.users().count()) <= 1
-            && self.queues.is_empty()
+    /// Whether it has no queue, exchange or binding that anyone has declared.
+    pub fn has_only_records(&self) -> bool {
+        self.queues.is_empty()
             && self.exchanges().all(|it| it.definition.is_built_in() && it.outgoing.is_empty())
     }
 
