@@ -61,8 +61,11 @@ impl<T> Fences<T> {
         self.raised.is_empty()
     }
 
-    pub fn passed(&mut self, serial: u32) {
-        self.raised[serial.wrapping_sub(self.first_serial) as usize].0 -= 1;
+    /// Gives what the fence carries if that was its last answer, whatever those before it await.
+    pub fn passed(&mut self, serial: u32) -> Option<&mut T> {
+        let (awaited, value) = &mut self.raised[serial.wrapping_sub(self.first_serial) as usize];
+        *awaited -= 1;
+        (*awaited == 0).then_some(value)
     }
 
     pub fn pop_completed(&mut self) -> Option<T> {

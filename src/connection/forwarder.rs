@@ -96,12 +96,11 @@ impl Forwarder {
         env: &mut Env<impl Broker>,
     ) -> Vec<Receipt> {
         if number == ARRIVED {
-            self.arrivals.passed(serial)
-        } else {
-            self.syncs.passed(serial)
-        }
-        while let Some(originals) = self.syncs.pop_completed() {
-            release(originals, env);
+            self.arrivals.passed(serial);
+        } else if let Some(originals) = self.syncs.passed(serial) {
+            // At once, since an earlier batch may wait for a node that is down.
+            release(take(originals), env);
+            while self.syncs.pop_completed().is_some() {}
         }
         std::iter::from_fn(|| self.arrivals.pop_completed()).collect()
     }
@@ -209,7 +208,8 @@ impl Forwarder {
         }
         for queue in queues {
             self.arrivals.touch(queue.shard);
-            if queue.stores(*persistent) {
+            // A replicated queue stores all.
+            if queue.stores(*persistent) || *may_refuse {
                 self.syncs.touch(queue.shard);
                 self.has_stored = true;
                 self.distant.extend(may_refuse.then_some(queue));

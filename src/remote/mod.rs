@@ -14,5 +14,5 @@ pub use guest::{Act, Guest};
 pub use letter::{Body, Down, Letter, Session, Up};
 pub use post::{Incoming, Outgoing, Post, Uplink};
 pub use reign::{Leader, Word};
-pub use stand_in::{Hosts, StandIn};
+pub use stand_in::{GONE_AFTER, Hosts, StandIn};
 pub use stand_ins::StandIns;

@@ -7,7 +7,11 @@ use super::{
     replication::{Progress, Work},
 };
 use crate::{
-    connection::Outcome, queue::ChannelId, routing::NodeId, topology::cluster::Order, wire::Result,
+    connection::Outcome,
+    queue::{ChannelId, Nanos},
+    routing::NodeId,
+    topology::cluster::Order,
+    wire::Result,
 };
 
 #[derive(Debug)]
@@ -37,6 +41,7 @@ pub type Uplink = Arc<dyn Fn(Outgoing) + Send + Sync>;
 pub struct Post {
     pub me: NodeId,
     pub peers: BTreeSet<NodeId>,
+    pub peers_changed_at: Nanos,
     /// Until there is one, all waits.
     pub uplink: Option<Uplink>,
     /// Those to the node itself need go no further than the shard.

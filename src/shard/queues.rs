@@ -354,7 +354,7 @@ impl Effects for Queues {
     fn queue_removed(&mut self, id: QueueId) {
         self.end(id);
         if self.is_clustered && id.shard == self.shard {
-            self.stand_ins.remove(id, &mut self.outbox);
+            self.remove_stand_in(id);
             self.moved.push(id);
         }
     }

@@ -44,17 +44,23 @@ fn leader_that_is_cut_off_confirms_nothing_until_it_is_back() {
 
 #[test]
 fn without_a_majority_publishes_are_nacked_and_consumers_wait() {
-    let mut cluster = Cluster::start(3);
+    let cluster = Cluster::start(3);
     let (mut raw, mut consumer) = (cluster[0].confirming(), cluster[0].raw());
     raw.declare(led_here("jobs", &[]));
+    let mut trader = cluster[0].raw();
+    raw.put(publish("", "jobs", "traded"));
+    trader.hold("jobs", 1).send(tx::Select {}).expect::<tx::SelectOk>();
     consumer.subscribe(consume_no_ack("jobs"));
-    [1, 2].into_iter().for_each(|node| cluster.kill(node));
+    [1, 2].into_iter().for_each(|node| cluster.pause(node));
+    trader.send((publish("", "jobs", "bought"), ack(1))).send(tx::Commit {}).flush();
     [1, 2].into_iter().for_each(|node| cluster.await_down(0, node));
     assert!(!raw.offer(publish("", "jobs", "refused")));
+    trader.expect_close("channel 406 90.20 PRECONDITION_FAILED - partial tx completion");
     raw.send(get("jobs")).expect_close("connection 541 60.70 INTERNAL_ERROR - queue 'jobs' in...");
-    cluster.start_all();
+    [1, 2].into_iter().for_each(|node| cluster.resume(node));
+    cluster.await_whole();
     cluster[1].confirming().put(publish("", "jobs", "taken"));
-    assert!(std::iter::repeat_with(|| consumer.delivery().text()).take(2).any(|it| it == "taken"));
+    assert!(std::iter::repeat_with(|| consumer.delivery().text()).take(4).any(|it| it == "taken"));
 }
 
 #[test]

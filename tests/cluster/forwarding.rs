@@ -122,7 +122,10 @@ fn queue_is_unavailable_while_its_node_is_down() {
          is down or inaccessible",
     );
     raw.open_channel(1).send(delete_queue("jobs")).expect_close("channel 404 50.40 ...");
-    raw.open_channel(1).enable_confirms().declare(declare_queue("transient"));
+    // Only a declare takes its place.
+    assert!(!raw.open_channel(1).has_queue("transient"));
+    cluster.api(1).get("queues/%2F/transient").is(200);
+    raw.enable_confirms().declare(declare_queue("transient"));
     raw.put(publish("", "transient", "anew"));
     eventually("the exclusive queue has gone", || !raw.has_queue("private"));
 

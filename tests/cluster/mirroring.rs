@@ -87,6 +87,7 @@ fn replicas_follow_the_policy() {
 
     cluster.start_all();
     cluster[0].ctl(&["clear_policy", "ha^two"]);
-    cluster.await_replicas(0, "two", 1);
+    let is_plain = || cluster.api(0).read("queues/%2F/two")["members"].is_null();
+    eventually("the queue has one copy", is_plain);
     assert_eq!(cluster[2].take_all("two"), numbered(0..100));
 }

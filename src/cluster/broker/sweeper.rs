@@ -11,6 +11,7 @@ use tokio::{
 
 use super::Broker;
 use crate::{
+    remote::GONE_AFTER,
     routing::{HashMap, NodeId, QueueId},
     topology::{
         Queue,
@@ -19,8 +20,6 @@ use crate::{
 };
 
 pub(super) const PERIOD: Duration = Duration::from_millis(500);
-/// After this, a node's connections are taken to have ended with it.
-const GONE_AFTER: Duration = Duration::from_secs(3);
 /// A peer may lag by so many entries without needing a snapshot.
 const KEPT_ENTRIES: u64 = 1000;
 /// A snapshot is taken once the entries since the last would be about as large.
@@ -51,7 +50,11 @@ impl Broker {
             let down = roster.filter(|&&node| is_leader && !mesh.is_up(node));
             let since = |node| down_since.get(node).copied().unwrap_or_else(Instant::now);
             *down_since = down.map(|node| (*node, since(node))).collect();
-            let is_gone = |node| down_since.get(&node).is_some_and(|it| it.elapsed() >= GONE_AFTER);
+            let is_gone = |node| {
+                down_since
+                    .get(&node)
+                    .is_some_and(|it| it.elapsed() >= Duration::from_nanos(GONE_AFTER))
+            };
             let has_ended = |&(queue, home): &(&Queue, &Home)| {
                 let it = &queue.definition;
                 let is_temporary = it.owner.is_some() || (it.auto_delete && !it.durable);

@@ -33,7 +33,10 @@ impl Replica {
         // One that has the entry which made it a voter has all that the queue had until then.
         let is_in_step = |&voter: &NodeId| {
             let has_joined = members::matched(&metrics, voter) >= membership.log_id().next_index();
-            voter == metrics.id || has_joined && members::is_current(&metrics, voter, mesh)
+            // Halfway through a change, the old voters are still needed.
+            let is_settled = membership.membership().get_joint_config().len() == 1;
+            voter == metrics.id
+                || is_settled && has_joined && members::is_current(&metrics, voter, mesh)
         };
         let role = match metrics.state {
             ServerState::Leader => {

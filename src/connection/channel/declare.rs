@@ -118,6 +118,12 @@ impl Channel {
             (Step::Count { name, .. }, Answer::Queue(Reply::Counts { messages, consumers })) => {
                 return Ok(self.declared(name, messages, consumers, no_wait, cx));
             }
+            // Whoever may only ask must not remove a queue that is merely out of reach.
+            (Step::Count { frame, name, .. }, _)
+                if matches!(method_in(&frame), Method::QueueDeclare { passive: true, .. }) =>
+            {
+                return Err(queue_resource(&name, cx).not_found());
+            }
             (Step::Count { frame, queue, .. }, _) => {
                 self.forget(queue, cx);
                 Step::Forget { frame }
@@ -158,9 +164,7 @@ impl Channel {
     }
 
     fn declare_queue(&self, frame: Vec<u8>, cx: &mut Cx<impl Broker>) -> Step {
-        let payload = &frame[frame::HEADER_LEN..frame.len() - 1];
-        let method = Method::decode(payload).expect("we encoded it");
-        cx.env.broker.change(&cx.link.client, self.number, Change::Method(&method));
+        cx.env.broker.change(&cx.link.client, self.number, Change::Method(&method_in(&frame)));
         Step::Declare { frame }
     }
 
@@ -186,6 +190,10 @@ impl Channel {
         let key = if queue.is_empty() && key.is_empty() { name.clone() } else { key.into() };
         Ok((name, key))
     }
+}
+
+fn method_in(frame: &[u8]) -> Method<'_> {
+    Method::decode(&frame[frame::HEADER_LEN..frame.len() - 1]).expect("we encoded it")
 }
 
 pub fn deletion_refused(queue: Resource<'_>, refusal: Refusal) -> Error {

@@ -156,7 +156,8 @@ impl StandIn {
                 consumer.state = State::Active;
                 cx.host.notify(consumer.channel, Notice::Reply(Reply::Consuming(id)));
             }
-            Reply::Consuming(_) => {}
+            // A guest stops its consumers before it ends its session.
+            Reply::Consuming(_) | Reply::Stopped => {}
             refusal => self.drop_consumer(id, refusal, cx),
         }
     }

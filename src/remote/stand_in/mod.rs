@@ -24,6 +24,8 @@ use offers::Offers;
 
 /// For so long after it has lost its queue, a stand-in keeps what it is sent.
 const PATIENCE: Nanos = 10 * SECOND;
+/// A node that has been out of reach for less may only have lost its link for a moment.
+pub const GONE_AFTER: Nanos = 3 * SECOND;
 /// Beyond the positions that channels may hold of a queue that was on this shard before.
 const FIRST_TICKET: u64 = lane_start(1023);
 
@@ -207,6 +209,9 @@ impl StandIn {
 
     /// The queue has left the topology, or has come to be on this shard.
     pub(super) fn close(&mut self, cx: &mut Cx<impl Host>) {
+        if self.attachment().is_none() {
+            self.offers.fail(false, cx);
+        }
         // Its messages were deleted, and not lost.
         self.offers.finish_below(u64::MAX, cx);
         self.consumers.values_mut().for_each(|consumer| consumer.end_turn(cx.host));
@@ -302,9 +307,10 @@ impl StandIn {
         self.offers.fail(false, cx);
         // As in RabbitMQ, the name of a transient queue is free while its node is down.
         let is_free = !self.queue.durable && self.is_hopeless(cx.post);
+        let is_certain = cx.host.now() >= cx.post.peers_changed_at + GONE_AFTER;
         let absence = self.hosts.absence.clone();
         let failure = |call: &Call| match call {
-            Call::Inspect if is_free => Some(Reply::Gone),
+            Call::Inspect if is_free => is_certain.then_some(Reply::Gone),
             _ => Some(Reply::Damaged(absence.clone())),
         };
         self.fail_calls(failure, cx);

@@ -82,12 +82,17 @@ impl Offers {
     /// Refuses all that it must not keep. The acks that an offer without messages stands for have
     /// ended with their session.
     pub fn fail(&mut self, keeps_messages: bool, cx: &mut Cx<impl Host>) {
-        for offer in take(&mut self.open) {
-            if offer.is_patient() || (keeps_messages && offer.run.is_some()) {
-                self.open.push_back(offer);
-            } else {
+        for mut offer in take(&mut self.open) {
+            if !offer.is_patient() && !keeps_messages {
                 self.fail_one(offer, cx);
+                continue;
             }
+            if !offer.is_patient() && offer.run.is_none() {
+                // It stays, since its fence also waits for the messages before it.
+                offer.refuse(offer.first..offer.end(), cx.host);
+                offer.sender = None;
+            }
+            self.open.push_back(offer);
         }
     }
 

@@ -3,7 +3,7 @@
 use crate::{
     queue::{Handover, Paging},
     remote::{Hosts, StandIn},
-    routing::NodeId,
+    routing::{NodeId, QueueId},
     shard::queues::Queues,
     topology::{Queue, Topology},
     wire::{ReplyCode, Resource},
@@ -40,6 +40,14 @@ impl Queues {
         } else if self.stand_ins.contains(queue.id) {
             self.stand_ins.remove(queue.id, &mut self.outbox);
             self.add_own(queue);
+        }
+    }
+
+    pub(in crate::shard) fn remove_stand_in(&mut self, queue: QueueId) {
+        if self.stand_ins.contains(queue) {
+            self.stand_ins.remove(queue, &mut self.outbox);
+            // It may have been on its way into a group.
+            self.outbox.disk.push(queue, Paging::Release(0..u64::MAX));
         }
     }
 

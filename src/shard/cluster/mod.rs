@@ -32,6 +32,7 @@ impl<S: Socket> Shard<S> {
 
     pub fn set_uplink(&mut self, uplink: Uplink) {
         self.env.broker.queues.stand_ins.post.uplink = Some(uplink);
+        self.env.broker.queues.stand_ins.post.peers_changed_at = self.env.now;
     }
 
     pub fn hear(&mut self, incoming: Incoming) {
@@ -42,6 +43,7 @@ impl<S: Socket> Shard<S> {
                 letters.into_iter().for_each(|it| hub.read(from, it))
             }
             Incoming::Peer(node, is_up) => {
+                hub.queues.stand_ins.post.peers_changed_at = self.env.now;
                 let peers = &mut hub.queues.stand_ins.post.peers;
                 if is_up {
                     peers.insert(node);

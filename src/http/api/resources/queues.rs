@@ -189,7 +189,7 @@ impl<'a> Row<'a> {
             .put("consumer_utilisation", capacity)
             .put("head_message_timestamp", report.head_timestamp);
         let used_at = report.used_at / MILLISECOND;
-        if used_at + IDLE_AFTER < view.now {
+        if used_at > 0 && used_at + IDLE_AFTER < view.now {
             let time = SystemTime::UNIX_EPOCH + Duration::from_millis(used_at);
             out.put("idle_since", format_args!("{}", humantime::format_rfc3339_millis(time)));
         }

@@ -127,7 +127,8 @@ pub fn write<'a>(
     let names = |nodes: &BTreeSet<_>| BTreeSet::from_iter(nodes.iter().map(&name));
     out.put("leader", leader.as_ref().map(&name))
         .put("members", names(&members))
-        .put("online", names(&online));
+        // One that is still being filled would not keep the queue going.
+        .put("online", names(if leader.is_some() { &in_step } else { &online }));
     if !is_quorum {
         let mirrors = |nodes: &BTreeSet<_>| names(&(nodes - &BTreeSet::from([node])));
         out.put("slave_nodes", mirrors(&online)).put("synchronised_slave_nodes", mirrors(&in_step));

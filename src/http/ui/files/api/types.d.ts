@@ -166,7 +166,8 @@ export interface Queue extends Declared, Lengths {
   memory: number;
   idle_since?: string;
   owner_pid_details?: { name: string };
-  message_stats: Traffic;
+  /** With its counts, absent while no node serves the queue. */
+  message_stats?: Traffic;
   consumer_details: Consumer[];
 }
 

@@ -86,7 +86,7 @@ export function nodePage(name) {
       it.listeners.filter(({ node }) => node === name),
     ),
   );
-  const churn = ratesCard("Churn", overview, {
+  const churn = ratesCard("Churn of all nodes", overview, {
     "Connections opened": "churn_rates.connection_created",
     "Channels opened": "churn_rates.channel_created",
     "Queues created": "churn_rates.queue_created",

@@ -43,12 +43,14 @@ export function queuePage(vhost, title) {
   return detailPage(
     { kind: "queue", title, vhost, feed, summary: (queue) => row(queueBadges(queue)), actions },
     feed.show((queue) =>
-      figures(
-        ...queueFigures(queue, queue.message_stats),
-        ["Consumers", count(queue.consumers)],
-        ["Bodies", bytes(queue.message_bytes)],
-        ["Memory", bytes(queue.memory)],
-      ),
+      queue.message_stats
+        ? figures(
+            ...queueFigures(queue, queue.message_stats),
+            ["Consumers", count(queue.consumers)],
+            ["Bodies", bytes(queue.message_bytes)],
+            ["Memory", bytes(queue.memory)],
+          )
+        : card("Not served", "No node serves this queue. Start its node, or most of its replicas."),
     ),
     adviceCard(vhost, title),
     grid(queueCharts(feed), latencyChart([vhost, title])),

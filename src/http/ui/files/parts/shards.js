@@ -23,7 +23,7 @@ export function shardsCard() {
     ]),
   );
   const view = feed.show(([shards, { items }]) => {
-    const busy = items.filter((queue) => queue.message_stats.publish_details.rate > 0);
+    const busy = items.filter((queue) => publishRate(queue) > 0);
     const tiles = shards.map((shard) => tile(shard, busy));
     return h("ul", { class: "tiles" }, tiles);
   });
@@ -36,8 +36,8 @@ export function shardsCard() {
  */
 function tile({ shard, busy_share, queues, connections, turn }, busy) {
   const own = busy.filter((queue) => queue.shard === shard).slice(0, QUEUES_ON_TILE);
-  const lines = own.map(({ vhost, name, message_stats }) =>
-    h("div", {}, linkTo("queue", vhost, name), muted(rate(message_stats.publish_details.rate))),
+  const lines = own.map((queue) =>
+    h("div", {}, linkTo("queue", queue.vhost, queue.name), muted(rate(publishRate(queue)))),
   );
   const all = link(["queues"], counted(queues, "queue"), { shard: String(shard) });
   return h(
@@ -49,4 +49,9 @@ function tile({ shard, busy_share, queues, connections, turn }, busy) {
     h("small", {}, `p99 of a turn: ${ifKnown(turn.p99, millis)}`),
     lines,
   );
+}
+
+/** @param {Queue} queue */
+function publishRate(queue) {
+  return queue.message_stats?.publish_details.rate ?? 0;
 }
