@@ -57,9 +57,10 @@ impl Cluster {
     pub fn await_replicas(&self, node: usize, queue: &str, count: usize) -> Value {
         let read = || self.api(node).read(&format!("queues/%2F/{queue}"));
         let has_all = |it: Value| {
-            ["members", "online"]
-                .iter()
-                .all(|field| it[field].as_array().map(Vec::len) == Some(count))
+            it["leader"].is_string()
+                && ["members", "online"]
+                    .iter()
+                    .all(|field| it[field].as_array().map(Vec::len) == Some(count))
         };
         eventually("the queue has its replicas", || has_all(read()));
         read()

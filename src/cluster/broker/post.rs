@@ -6,13 +6,13 @@ use tokio::sync::mpsc;
 
 use super::{Broker, lock};
 use crate::{
-    cluster::link::{self, Service, encode},
+    cluster::link::{self, Service},
     remote::{Incoming, Letter, Outgoing, Uplink},
     routing::NodeId,
 };
 
 /// Letters are sent in parcels of about this size, so that Raft's frames get in between.
-const PARCEL_BYTES: usize = 1 << 20;
+const PARCEL_BYTES: usize = 256 << 10;
 
 impl Broker {
     pub(super) fn start_post(&self) {
@@ -55,11 +55,14 @@ impl Broker {
                     let mut bytes = 0;
                     let fits = |it: &&Letter| {
                         let has_room = bytes < PARCEL_BYTES;
-                        bytes += it.weight();
+                        bytes += if has_room { it.weight() } else { 0 };
                         has_room
                     };
                     let parcel = rest.split_off(..rest.iter().take_while(fits).count());
-                    mesh.send(to, Service::Queues, encode(&parcel.expect("it is within them")));
+                    let (parcel, room) =
+                        (parcel.expect("it is within them"), Vec::with_capacity(bytes));
+                    let body = postcard::to_extend(parcel, room).expect("letters are plain data");
+                    mesh.send(to, Service::Queues, body.into());
                 }
             }
             Outgoing::Work(serial, work) => self.submit(serial, work),
