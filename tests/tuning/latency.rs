@@ -80,6 +80,21 @@ fn only_the_per_object_page_grows_with_busy_queues() {
 }
 
 #[test]
+fn age_and_prefetch_wait_are_scraped() {
+    let broker = Broker::start(2);
+    let mut raw = broker.raw();
+    let queue = broker.filled_queue(&mut raw, 2);
+    raw.qos(consumer_prefetch(1)).subscribe(consume(&queue));
+    pause(200);
+    let each = Scrape::at(&broker, "/per-object").0;
+    for name in ["oldest_message_age_seconds", "prefetch_wait_seconds_total"] {
+        let series = format!(r#"leveret_queue_{name}{{vhost="/",queue="{queue}"}} "#);
+        let value = each.lines().find_map(|line| line.strip_prefix(&series)).expect(name);
+        assert!(value.parse::<f64>().unwrap() >= 0.2, "{name}: {value}");
+    }
+}
+
+#[test]
 fn interval_log_is_read_by_the_standard_parser() {
     let broker = Broker::start(1);
     let mut raw = broker.raw();

@@ -155,3 +155,30 @@ uiTest(
     await tab.page.unrouteAll({ behavior: "wait" });
   },
 );
+
+uiTest(
+  "a queue that no node serves leaves the overview and its own page whole",
+  async (tab, broker) => {
+    await broker.define({ queues: [{ name: "q" }] });
+    const down = ({ name, vhost, type, durable, arguments: given }) => ({
+      name,
+      vhost,
+      type,
+      durable,
+      arguments: given,
+      node: "c",
+      state: "down",
+    });
+    await tab.page.route(/api\/queues(\/%2F\/q)?\?/, async (route) => {
+      const real = await broker.get(route.request().url().split("/api/")[1]);
+      await route.fulfill({
+        json: real.items ? { ...real, items: real.items.map(down) } : down(real),
+      });
+    });
+    await tab.enter();
+    await tab.card("Shards").locator(".tiles").waitFor();
+    await tab.open("queues", "/", "q");
+    await tab.sees("No node serves this queue");
+    await tab.page.unrouteAll({ behavior: "wait" });
+  },
+);

@@ -41,6 +41,10 @@ impl Sample {
         &self.times[stage as usize]
     }
 
+    pub fn stalled(&self, stall: Stall) -> Nanos {
+        self.stalls.times[stall as usize]
+    }
+
     fn of(timings: QueueTimings) -> Self {
         let quickest_ack = timings.times[Stage::Ack as usize].least();
         let times = timings.times.map(|times| {
@@ -103,7 +107,7 @@ impl Window {
     }
 
     pub fn stall_share(&self, sample: &Sample, stall: Stall) -> f64 {
-        self.share(sample.stalls.times[stall as usize].into())
+        self.share(sample.stalled(stall).into())
     }
 
     pub fn busy_share(&self, shard: usize) -> f64 {

@@ -45,7 +45,8 @@ async fn scrape(State(admin): State<Arc<Admin>>, detail: Detail) -> impl IntoRes
     let node = NodeSeries::new(&admin, &metrics, &reports, &detail);
     if node.is_whole() {
         let latency = admin.latency().await;
-        let latency = admin.read(|topology| LatencySeries::new(topology, &latency, &detail));
+        let latency =
+            admin.read(|topology| LatencySeries::new(topology, &latency, &reports, &detail));
         let own = registry.sub_registry_with_prefix("leveret");
         own.register_collector(Box::new(Shards(metrics)));
         own.register_collector(Box::new(latency));

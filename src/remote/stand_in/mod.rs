@@ -1,31 +1,30 @@
 //! Takes a queue's place for the channels of a node that does not simply have it. Every call gets
 //! its one reply and every offer its verdict, even while no node serves the queue.
 
+mod calls;
 mod consumers;
 mod offers;
+mod sessions;
 
-use std::{collections::BTreeMap, mem::take, ops::Range};
+use std::{collections::BTreeMap, ops::Range};
 
 use super::{
     Body, Down, Letter, Post, Session, Up,
     letter::{CallId, Settlement},
-    replication::{Accepted, Reign},
+    replication::Reign,
 };
 use crate::{
     queue::{
-        Browse, Call, ChannelId, Handover, Host, Loaded, Nanos, Notice, Reply, Request, Run,
-        SECOND, Sender, Taken, lane_start,
+        Call, ChannelId, Handover, Host, Loaded, Nanos, Notice, Reply, Request, Run, Sender, Taken,
+        lane_start,
     },
     routing::{NodeId, QueueId},
     wire::Error,
 };
 use consumers::Consumer;
 use offers::Offers;
+pub use sessions::GONE_AFTER;
 
-/// For so long after it has lost its queue, a stand-in keeps what it is sent.
-const PATIENCE: Nanos = 10 * SECOND;
-/// A node that has been out of reach for less may only have lost its link for a moment.
-pub const GONE_AFTER: Nanos = 3 * SECOND;
 /// Beyond the positions that channels may hold of a queue that was on this shard before.
 const FIRST_TICKET: u64 = lane_start(1023);
 
@@ -230,93 +229,6 @@ impl StandIn {
         }
     }
 
-    fn is_hopeless(&self, post: &Post) -> bool {
-        self.is_seeking()
-            && !self.hosts.is_replicated
-            && !self.hosts.nodes.iter().any(|&it| post.reaches(it))
-    }
-
-    fn seek(&mut self, cx: &mut Cx<impl Host>) {
-        self.state = State::Seeking { until: cx.host.now() + PATIENCE };
-        self.ask_hosts(cx);
-    }
-
-    /// Those that do not serve the queue remember it, so a new leader is heard of at once.
-    fn ask_hosts(&mut self, cx: &mut Cx<impl Host>) {
-        for &node in &self.hosts.nodes {
-            let is_attached = self.attachment().is_some_and(|it| it.node == node);
-            if !is_attached && cx.post.reaches(node) && !matches!(self.state, State::Unused) {
-                let letter =
-                    Letter { serial: self.queue.serial, session: 0, body: Body::Attach(self.id) };
-                cx.post.send(node, letter);
-                if !self.hosts.is_replicated && matches!(self.state, State::Forlorn) {
-                    self.state = State::Seeking { until: cx.host.now() + PATIENCE };
-                }
-            }
-        }
-        if self.is_hopeless(cx.post) {
-            self.give_up(cx);
-        }
-    }
-
-    fn attach(
-        &mut self,
-        attachment: Attachment,
-        accepted: Option<Accepted>,
-        cx: &mut Cx<impl Host>,
-    ) {
-        if let Some(old) = self.attachment() {
-            self.end_session(old.reign.max(attachment.reign) > 0, cx);
-        }
-        self.state = State::Attached(attachment);
-        if let Some(accepted) = accepted.filter(|it| it.stand_in == self.id) {
-            self.offers.finish_below(accepted.through, cx);
-        }
-        self.offers.each().for_each(|offer| self.send(offer, cx.post));
-        self.resume_consumers(cx);
-        for (&id, (_, call)) in &self.calls {
-            self.send(Up::Call(id, copy_of(call)), cx.post);
-        }
-    }
-
-    fn lose(&mut self, lives_on: bool, cx: &mut Cx<impl Host>) {
-        self.end_session(lives_on, cx);
-        self.seek(cx);
-    }
-
-    /// Keeps what can be asked again of a queue that `lives_on`.
-    fn end_session(&mut self, lives_on: bool, cx: &mut Cx<impl Host>) {
-        self.state = State::Unused;
-        self.consumers.values_mut().for_each(|consumer| consumer.end_turn(cx.host));
-        // Of those that a full queue has taken in, the next leader cannot tell which it refused.
-        self.offers.fail(lives_on && !self.may_refuse, cx);
-        let absence = self.hosts.absence.clone();
-        let failure = |call: &Call| match call {
-            Call::Pause(_) | Call::Cancel(_) => Some(Reply::Stopped),
-            Call::Inspect | Call::Get { .. } | Call::Delete { .. } if lives_on => None,
-            _ => Some(Reply::Damaged(absence.clone())),
-        };
-        self.fail_calls(failure, cx);
-        if !lives_on {
-            self.drop_consumers(true, || Reply::Damaged(absence.clone()), cx);
-        }
-    }
-
-    fn give_up(&mut self, cx: &mut Cx<impl Host>) {
-        self.state = State::Forlorn;
-        self.offers.fail(false, cx);
-        // As in RabbitMQ, the name of a transient queue is free while its node is down.
-        let is_free = !self.queue.durable && self.is_hopeless(cx.post);
-        let is_certain = cx.host.now() >= cx.post.peers_changed_at + GONE_AFTER;
-        let absence = self.hosts.absence.clone();
-        let failure = |call: &Call| match call {
-            Call::Inspect if is_free => is_certain.then_some(Reply::Gone),
-            _ => Some(Reply::Damaged(absence.clone())),
-        };
-        self.fail_calls(failure, cx);
-        self.drop_consumers(!self.hosts.is_replicated, || Reply::Damaged(absence.clone()), cx);
-    }
-
     fn offer(&mut self, run: Option<Run>, sender: Option<Sender>, cx: &mut Cx<impl Host>) -> u64 {
         let (number, offer) = self.offers.add(run, sender);
         self.send(offer, cx.post);
@@ -324,64 +236,6 @@ impl StandIn {
             self.offers.fail_last(cx);
         }
         number
-    }
-
-    fn call(&mut self, from: ChannelId, mut call: Call, cx: &mut Cx<impl Host>) {
-        let id = self.new_call_id();
-        match &mut call {
-            Call::Consume(terms) => self.start_consumer(id, from, terms.clone(), cx),
-            Call::Pause(key) | Call::Cancel(key) if !self.stop_consumer(*key) => {
-                return self.reply(from, &call, Reply::Stopped, cx);
-            }
-            _ => {
-                if let Call::Browse(browse) = &mut call {
-                    self.shows.insert(id, std::mem::replace(&mut browse.show, Browse::nowhere()));
-                }
-                self.send(Up::Call(id, copy_of(&call)), cx.post);
-                self.calls.insert(id, (from, call));
-            }
-        }
-        if matches!(self.state, State::Forlorn) {
-            self.give_up(cx);
-        }
-    }
-
-    fn new_call_id(&mut self) -> CallId {
-        loop {
-            self.last_call = self.last_call.wrapping_add(1);
-            if !self.consumers.contains_key(&self.last_call) {
-                return self.last_call;
-            }
-        }
-    }
-
-    fn replied(&mut self, id: CallId, reply: Reply, cx: &mut Cx<impl Host>) {
-        let Some((to, call)) = self.calls.remove(&id) else {
-            return self.consumer_answered(id, reply, cx);
-        };
-        let reply = match reply {
-            Reply::Got { taken, remaining } => Reply::Got { taken: self.admit(taken), remaining },
-            Reply::Deleted { messages, .. } => Reply::Deleted { queue: self.queue, messages },
-            reply => reply,
-        };
-        self.reply(to, &call, reply, cx);
-    }
-
-    fn reply(&mut self, to: ChannelId, call: &Call, reply: Reply, cx: &mut Cx<impl Host>) {
-        if let Call::Cancel(key) = call {
-            self.consumers.remove(key);
-        }
-        cx.host.notify(to, Notice::Reply(reply));
-    }
-
-    fn fail_calls(&mut self, failure: impl Fn(&Call) -> Option<Reply>, cx: &mut Cx<impl Host>) {
-        take(&mut self.shows).into_values().for_each(|show| show(Err(self.hosts.absence.clone())));
-        for (id, (to, call)) in take(&mut self.calls) {
-            match failure(&call) {
-                Some(reply) => self.reply(to, &call, reply, cx),
-                None => drop(self.calls.insert(id, (to, call))),
-            }
-        }
     }
 
     /// Gives a delivery its tickets. A channel says which it has settled only of persistent ones.
@@ -406,22 +260,5 @@ impl StandIn {
         {
             self.send(Up::Settle(tickets.start - first..tickets.end - first, how), cx.post);
         }
-    }
-}
-
-fn copy_of(call: &Call) -> Call {
-    match *call {
-        Call::Inspect => Call::Inspect,
-        Call::Browse(ref it) => Call::Browse(Box::new(Browse {
-            from: it.from,
-            count: it.count,
-            show: Browse::nowhere(),
-        })),
-        Call::Get { no_ack } => Call::Get { no_ack },
-        Call::Consume(ref terms) => Call::Consume(terms.clone()),
-        Call::Pause(key) => Call::Pause(key),
-        Call::Cancel(key) => Call::Cancel(key),
-        Call::Purge => Call::Purge,
-        Call::Delete { if_unused, if_empty } => Call::Delete { if_unused, if_empty },
     }
 }
