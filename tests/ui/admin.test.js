@@ -168,6 +168,7 @@ uiTest(
       arguments: given,
       node: "c",
       state: "down",
+      consumer_details: [],
     });
     await tab.page.route(/api\/queues(\/%2F\/q)?\?/, async (route) => {
       const real = await broker.get(route.request().url().split("/api/")[1]);

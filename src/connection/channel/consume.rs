@@ -1,7 +1,7 @@
 //! Asking for messages: consume, cancel and get.
 
 use super::{
-    Answer, Awaits, Channel, State, queue_resource, reply_to, subscriptions::Subscription,
+    Answer, Awaits, Channel, Purpose, State, queue_resource, reply_to, subscriptions::Subscription,
     unacked::Source,
 };
 use crate::{
@@ -36,6 +36,13 @@ pub(super) enum Step {
     /// The cancel has ended an auto-delete queue, which is leaving the topology.
     Forget {
         tag: Name,
+    },
+    /// A client that has rejected a message may be looking for it in the dead-letter queue, so
+    /// the old queue's shard has to have passed it on first.
+    BeforeGet {
+        source: Source,
+        name: Name,
+        no_ack: bool,
     },
     Get {
         source: Source,
@@ -99,8 +106,13 @@ impl Channel {
                 }
                 let ack_timeout_millis = default_ack_timeout(settings, cx);
                 let source = Source { queue, consumer: None, ack_timeout_millis };
-                self.call(queue, Call::Get { no_ack }, cx);
-                (false, Step::Get { source, name, no_ack })
+                if std::mem::take(&mut self.has_discarded) {
+                    self.raise_fence(Purpose::Proceed, cx);
+                    (false, Step::BeforeGet { source, name, no_ack })
+                } else {
+                    self.call(queue, Call::Get { no_ack }, cx);
+                    (false, Step::Get { source, name, no_ack })
+                }
             }
             _ => unreachable!("not a consumer's method"),
         };
@@ -151,6 +163,10 @@ impl Channel {
             }
             (Step::Forget { tag }, _) => {
                 self.finish(no_wait, &Method::BasicCancelOk { consumer_tag: &tag }, cx)
+            }
+            (Step::BeforeGet { source, name, no_ack }, _) => {
+                self.call(source.queue, Call::Get { no_ack }, cx);
+                Some(Awaits::Consume(Step::Get { source, name, no_ack }))
             }
             (Step::Get { source, no_ack, .. }, Answer::Queue(Reply::Got { taken, remaining })) => {
                 self.got(source, taken, remaining, no_ack, cx);

@@ -49,6 +49,8 @@ pub(super) struct Channel {
     fences: Fences<Purpose>,
     /// Whether the next fence has to wait for a sync.
     needs_sync: bool,
+    /// Since the last `basic.get`.
+    has_discarded: bool,
     /// The numbers of publishes that a queue has refused, until the client is told.
     refused: RangeSet<u64>,
     subscriptions: Subscriptions,
@@ -120,6 +122,7 @@ impl Channel {
             assembly: None,
             fences: Fences::default(),
             needs_sync: false,
+            has_discarded: false,
             refused: RangeSet::new(),
             subscriptions: Subscriptions::default(),
             dropped_tags: Vec::new(),

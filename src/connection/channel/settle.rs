@@ -112,7 +112,10 @@ impl Channel {
                 env.tally.acked.add(delivered_at, count);
                 env.tally.timings.add(source.queue, Stage::Ack, env.now - delivered_at, count);
             }
-            Verdict::Discard => env.tally.counters.rejected += u64::from(count),
+            Verdict::Discard => {
+                env.tally.counters.rejected += u64::from(count);
+                self.has_discarded = true;
+            }
             Verdict::Requeue => env.tally.counters.requeued += u64::from(count),
         }
         self.free_places(source, count, if verdict == Verdict::Ack { count } else { 0 }, env);

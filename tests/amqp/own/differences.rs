@@ -168,3 +168,16 @@ fn overlong_dead_letter_names_are_refused(broker: &Broker) {
         ),
     ]);
 }
+
+/// With more shards, a third may have the dead letter on its way for a moment longer.
+#[test]
+fn get_after_a_reject_finds_the_dead_letter_on_another_shard() {
+    let broker = Broker::start(2);
+    let (mut raw, mut other) = (broker.confirming(), broker.confirming());
+    let (queue, dead) = broker.dead_lettering_queue(&mut raw, Classic, &[]);
+    for client in [&mut raw, &mut other] {
+        for _ in 0..20 {
+            assert_eq!(client.fill(&queue, &["lost"]).discard_next(&queue).drain(&dead), ["lost"]);
+        }
+    }
+}
