@@ -26,7 +26,7 @@ pub enum Act {
     Request(Request),
     Fence(ChannelId, u32, Patience),
     Send(Down),
-    /// The queue has ended, and has to leave the topology.
+    /// The queue has ended, and the caller may not live to remove it from the topology.
     Forget,
 }
 
@@ -59,6 +59,8 @@ pub struct Guest {
     /// By ticket.
     held: BTreeMap<u64, (Taken, Holder)>,
     next_ticket: u64,
+    /// Whether one of its calls has ended the queue.
+    has_deleted: bool,
     is_closed: bool,
 }
 
@@ -78,6 +80,7 @@ impl Guest {
             awaited,
             held,
             next_ticket,
+            has_deleted: false,
             is_closed,
         }
     }
@@ -162,6 +165,7 @@ impl Guest {
 
     pub fn give_back(&mut self, acts: &mut Vec<Act>) {
         self.is_closed = true;
+        acts.extend(self.has_deleted.then_some(Act::Forget));
         self.settle(0..u64::MAX, Settlement::Requeue, acts);
     }
 
@@ -227,7 +231,10 @@ impl Guest {
     }
 
     fn replied(&mut self, id: CallId, mut reply: Reply, acts: &mut Vec<Act>) -> Reply {
-        acts.extend(matches!(reply, Reply::Deleted { .. }).then_some(Act::Forget));
+        if matches!(reply, Reply::Deleted { .. }) {
+            self.has_deleted = true;
+            acts.extend(self.is_closed.then_some(Act::Forget));
+        }
         match (self.awaited.remove(&id), &mut reply) {
             (Some(Awaited::Consume { no_ack }), Reply::Consuming(key)) => {
                 self.consumers.insert(id, Holder { consumer: Some(*key), no_ack });

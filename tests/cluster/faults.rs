@@ -121,10 +121,28 @@ impl Trial {
             history = self.workload.history().clone();
             history.extend((0..NODES).map(export).map(Event::Exported));
             if checker::check(&history).is_empty() {
-                break;
+                return history;
             }
         }
+        self.explain(&history);
         history
+    }
+
+    /// Tells a message that is gone from one that is stuck.
+    fn explain(&self, history: &[Event]) {
+        let columns = "name,leader,messages_ready,messages_unacknowledged,consumers";
+        eprintln!(
+            "== {}",
+            self.cluster.api(0).read(&format!("queues?name=queue&columns={columns}"))
+        );
+        let columns = "name,node,state,consumer_count,messages_unacknowledged";
+        eprintln!("== {}", self.cluster.api(0).read(&format!("channels?columns={columns}")));
+        if let Some(checker::Violation::Lost(first)) = checker::check(history).first() {
+            let events = history.iter().map(|event| format!("{event:?}"));
+            events
+                .filter(|it| it.contains(&format!("{first:?}")))
+                .for_each(|it| eprintln!("== {it}"));
+        }
     }
 }
 

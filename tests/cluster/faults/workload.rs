@@ -182,8 +182,20 @@ impl Shared {
         }
     }
 
-    async fn consume(&self, queue: usize, mut whims: Option<&mut Dice>) -> Result<()> {
-        let (_connection, channel, session) = self.connect().await?;
+    async fn consume(&self, queue: usize, whims: Option<&mut Dice>) -> Result<()> {
+        let (connection, channel, session) = self.connect().await?;
+        let outcome = self.take_deliveries(&channel, (queue, session), whims).await;
+        // A consumer that starts after its call has timed out would keep a dropped connection open.
+        tokio::spawn(async move { connection.close(200, "".into()).await });
+        outcome
+    }
+
+    async fn take_deliveries(
+        &self,
+        channel: &Channel,
+        (queue, session): (usize, Session),
+        mut whims: Option<&mut Dice>,
+    ) -> Result<()> {
         answer(channel.basic_qos(50, Default::default())).await?;
         let (name, options, arguments) =
             (queue_name(queue), Default::default(), Default::default());
