@@ -131,7 +131,7 @@ fn single_node_takes_its_messages_into_a_cluster() {
     let broker = Broker::launch(single.arg("--data-dir").arg(cluster.data_dir(0)));
     for (kind, queue) in [(Quorum, "safe"), (Classic, "plain")] {
         broker.raw().declare(kind.declare(queue, &[]));
-        broker.store(queue, 0..500);
+        broker.store_numbered(queue, 0..500);
     }
     broker.stop(rustix::process::Signal::KILL, || {});
 

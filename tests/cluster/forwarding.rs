@@ -17,7 +17,7 @@ fn two_shards_each(size: usize) -> Cluster {
 fn messages_keep_their_order_and_their_place() {
     let cluster = two_shards_each(3);
     cluster[0].raw().declare(Classic.declare("jobs", &[]));
-    cluster[1].store("jobs", 0..3000);
+    cluster[1].store_numbered("jobs", 0..3000);
     let mut raw = cluster[2].raw();
     raw.qos(consumer_prefetch(10)).subscribe(consume("jobs"));
     assert_eq!(raw.bodies(10), numbered(0..10));
@@ -40,7 +40,7 @@ fn channel_wide_prefetch_covers_queues_on_all_nodes() {
     let cluster = two_shards_each(2);
     for (node, queue) in ["near", "far"].into_iter().enumerate() {
         cluster[node].raw().declare(declare_queue(queue));
-        cluster[node].store(queue, 0..20);
+        cluster[node].store_numbered(queue, 0..20);
     }
     let mut raw = cluster[0].raw();
     raw.qos(channel_prefetch(3)).subscribe(consume("far"));
@@ -108,7 +108,7 @@ fn queue_is_unavailable_while_its_node_is_down() {
     owner.declare(declare_queue("transient"));
     owner.declare(declare_queue("left-over"));
     owner.declare(declare_exclusive("private"));
-    cluster[1].store("jobs", 0..3);
+    cluster[1].store_numbered("jobs", 0..3);
     let (mut consumer, mut raw) = (cluster[2].informed(), cluster[1].confirming());
     consumer.qos(consumer_prefetch(2)).subscribe(consume("jobs"));
     consumer.bodies(2);

@@ -5,6 +5,9 @@
 mod api;
 mod failover;
 mod faults;
+#[allow(dead_code, unused_imports, reason = "tests/storage uses the rest")]
+#[path = "../storage/fixture.rs"]
+mod fixture;
 mod forming;
 mod forwarding;
 mod harness;

@@ -85,7 +85,7 @@ fn node_that_has_missed_the_log_catches_up_and_keeps_its_messages() {
     for queue in ["kept", "replaced"] {
         raw.declare(Classic.declare(queue, &[]));
         raw.bind(queue, "events", "old");
-        cluster[2].store(queue, 0..3);
+        cluster[2].store_numbered(queue, 0..3);
     }
     cluster.api(2).add_user("old", "");
     cluster.kill(2);

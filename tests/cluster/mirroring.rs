@@ -18,7 +18,7 @@ fn existing_queue_is_replicated_with_its_messages_and_its_users() {
     owner.declare(declare_exclusive("private"));
     owner.fill("jobs", &["fleeting"]).put(persistent("jobs", "lasting")).hold("jobs", 2);
     owner.put(publish("", "jobs", "urgent").with_priority(3));
-    cluster[0].store("jobs", 0..2000);
+    cluster[0].store_numbered("jobs", 0..2000);
     let [mut near, mut far] = [0, 1].map(|node| {
         let mut raw = cluster[node].raw();
         raw.qos(consumer_prefetch(1)).subscribe(consume("jobs"));
@@ -53,7 +53,7 @@ fn manual_sync_waits_for_the_operator_or_an_empty_queue() {
     let mut cluster = Cluster::start(3);
     for queue in ["asked", "drained", "waiting"] {
         cluster[0].raw().declare(Classic.declare(queue, &[]));
-        cluster[0].store(queue, 0..10);
+        cluster[0].store_numbered(queue, 0..10);
     }
     mirror(&cluster, "^", json!({"ha-mode": "all"}));
     cluster[2].ctl(&["sync_queue", "asked"]);
@@ -73,7 +73,7 @@ fn replicas_follow_the_policy() {
     mirror(&cluster, "^named", json!({"ha-mode": "nodes", "ha-params": [name(1)]}));
     for queue in ["two", "named"] {
         cluster[0].raw().declare(declare_queue(queue));
-        cluster[0].store(queue, 0..100);
+        cluster[0].store_numbered(queue, 0..100);
     }
     cluster.await_replicas(0, "two", 3);
     assert_eq!(cluster.await_replicas(0, "named", 1)["members"], json!([name(1)]));

@@ -4,12 +4,9 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+pub use crate::fixture::persistent;
 use crate::harness::*;
 use crate::support::*;
-
-pub fn persistent(queue: &str, body: impl AsRef<[u8]>) -> Message {
-    publish("", queue, body).with(BasicProperties::default().with_delivery_mode(2))
-}
 
 /// A quorum queue that the node of `raw` leads.
 pub fn led_here(queue: &str, arguments: &[Argument]) -> queue::Declare {
@@ -18,25 +15,10 @@ pub fn led_here(queue: &str, arguments: &[Argument]) -> queue::Declare {
 }
 
 impl Broker {
-    /// Publishes persistent messages without waiting, then waits for every confirm.
+    /// Returns once all are confirmed.
     #[track_caller]
-    pub fn store(&self, queue: &str, numbers: Range<usize>) {
-        let (mut raw, count) = (self.confirming(), numbers.len() as u64);
-        numbered(numbers).into_iter().for_each(|body| _ = raw.send(persistent(queue, body)));
-        raw.await_confirms(1..=count);
-    }
-
-    /// A connection in confirm mode that understands `basic.cancel` and `connection.blocked`.
-    pub fn informed(&self) -> Raw {
-        let understood = ["consumer_cancel_notify", "connection.blocked"];
-        let capabilities = table(&understood.map(|it| (it, true.into())));
-        let client_properties = table(&[("capabilities", capabilities.into())]);
-        let mut raw = self.greeted();
-        raw.send(connection::StartOk { client_properties, ..self.login() });
-        raw.expect::<connection::Tune>();
-        raw.open(default_tuning());
-        raw.enable_confirms();
-        raw
+    pub fn store_numbered(&self, queue: &str, numbers: Range<usize>) {
+        self.confirm_all(numbered(numbers).into_iter().map(|body| persistent(queue, body)));
     }
 
     /// Empties the queue, whether or not its messages are marked as redelivered.

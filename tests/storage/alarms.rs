@@ -5,18 +5,6 @@ use std::time::Duration;
 
 use crate::fixture::*;
 
-/// A connection in confirm mode that asks to be told when it is blocked.
-fn informed_publisher(broker: &Broker) -> Raw {
-    let capabilities = table(&[("connection.blocked", true.into())]);
-    let client_properties = table(&[("capabilities", capabilities.into())]);
-    let mut raw = broker.greeted();
-    raw.send(connection::StartOk { client_properties, ..broker.login() });
-    raw.expect::<connection::Tune>();
-    raw.open(default_tuning());
-    raw.enable_confirms();
-    raw
-}
-
 #[test]
 fn capability_is_announced() {
     let broker = Broker::start(1);
@@ -34,7 +22,7 @@ fn low_disk_blocks_publishers_alone() {
 
     let (broker, mut raw) = connect(folder.command(2).args(["--disk-free-limit", "1000000GiB"]));
     raw.declare(durable_queue("inbox"));
-    let (mut informed, mut uninformed) = (informed_publisher(&broker), broker.raw());
+    let (mut informed, mut uninformed) = (broker.informed(), broker.raw());
     uninformed.enable_confirms().send(persistent("inbox", "blocked")).flush();
     informed.send(persistent("inbox", "blocked"));
     let blocked = informed.switch_to(0).expect::<connection::Blocked>();
@@ -62,7 +50,7 @@ fn low_memory_blocks_publishers_until_a_consumer_acks() {
     let (broker, mut consumer) = connect(folder.command(2).args(["--memory-limit", "100MiB"]));
     consumer.declare(declare_queue("jobs"));
     consumer.subscribe(consume("jobs"));
-    let mut publisher = informed_publisher(&broker);
+    let mut publisher = broker.informed();
     let message = publish("", "jobs", patterned(BODY_SIZE)).encode(1);
 
     let mut held = 0;

@@ -93,6 +93,19 @@ pub fn persistent_to(exchange: &str, key: &str, body: impl AsRef<[u8]>) -> Messa
 }
 
 impl Broker {
+    /// A connection in confirm mode that understands `basic.cancel` and `connection.blocked`.
+    pub fn informed(&self) -> Raw {
+        let understood = ["consumer_cancel_notify", "connection.blocked"];
+        let capabilities = table(&understood.map(|it| (it, true.into())));
+        let client_properties = table(&[("capabilities", capabilities.into())]);
+        let mut raw = self.greeted();
+        raw.send(connection::StartOk { client_properties, ..self.login() });
+        raw.expect::<connection::Tune>();
+        raw.open(default_tuning());
+        raw.enable_confirms();
+        raw
+    }
+
     /// Publishes without waiting, then waits for every confirm.
     #[track_caller]
     pub fn confirm_all(&self, messages: impl IntoIterator<Item = Message>) {
