@@ -6,12 +6,16 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use leveret::{
     connection::limits::{FRAME_MAX, FRAME_MIN},
     wire::{
-        Frame, FrameKind, LongStr, Method, PROTOCOL_HEADER, ReplyCode, TableBuf, Text, Value, frame,
+        Frame, FrameKind, LongStr, Method, PROTOCOL_HEADER, ReplyCode, Table, TableBuf, Text,
+        Value, frame,
     },
 };
 use percent_encoding::percent_decode_str;
 
-use crate::transport::{Transport, Trust};
+use crate::{
+    transport::{Transport, Trust},
+    workload::Workload,
+};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -155,6 +159,33 @@ impl Client {
         self.finds(&Method::QueueDelete { queue, if_unused, if_empty: false, no_wait }).map(drop)
     }
 
+    /// Deletes what a workload has left behind.
+    pub fn remove(&mut self, workload: &Workload) -> Result<()> {
+        for queue in workload.queues.iter().filter(|_| !workload.auto_delete) {
+            self.delete_queue(&queue.name)?;
+        }
+        self.delete_exchange(&workload.exchange)
+    }
+
+    /// Declares a queue that is either durable or exclusive, and returns its name.
+    pub fn declare_new(&mut self, durable: bool) -> Result<String> {
+        let name = format!("perf-{:016x}", rand::random::<u64>());
+        self.call(1, &declare(&name, false, durable))?;
+        Ok(name)
+    }
+
+    pub fn count_ready(&mut self, queue: &str) -> Result<u64> {
+        match self.call(1, &declare(queue, true, true))? {
+            Method::QueueDeclareOk { message_count, .. } => Ok(message_count.into()),
+            other => bail!("the broker answered queue.declare with {other}"),
+        }
+    }
+
+    /// Without acks, and with the queue's name for a tag.
+    pub fn consume(&mut self, name: &str) -> Result<()> {
+        self.call(1, &consume(name, name, true)).map(drop)
+    }
+
     pub fn close(mut self) -> Result<()> {
         self.call(0, &goodbye()).map(drop)
     }
@@ -166,7 +197,7 @@ impl Client {
     }
 
     /// Reads no byte beyond the method, so that the socket can be handed on.
-    fn receive(&mut self) -> Result<Method<'_>> {
+    pub fn receive(&mut self) -> Result<Method<'_>> {
         let silent = "the broker did not answer";
         loop {
             self.frame.resize(frame::HEADER_LEN, 0);
@@ -194,6 +225,34 @@ impl Client {
 
 pub fn goodbye() -> Method<'static> {
     Method::ConnectionClose { reply_code: 200, reply_text: b"OK", class_id: 0, method_id: 0 }
+}
+
+pub fn channel_goodbye() -> Method<'static> {
+    Method::ChannelClose { reply_code: 200, reply_text: b"OK", class_id: 0, method_id: 0 }
+}
+
+pub fn consume<'a>(queue: &'a str, consumer_tag: &'a str, no_ack: bool) -> Method<'a> {
+    Method::BasicConsume {
+        queue: queue.as_bytes(),
+        consumer_tag: consumer_tag.as_bytes(),
+        no_local: false,
+        no_ack,
+        exclusive: false,
+        no_wait: false,
+        arguments: Table::default(),
+    }
+}
+
+fn declare(name: &str, passive: bool, durable: bool) -> Method<'_> {
+    Method::QueueDeclare {
+        queue: name.as_bytes(),
+        passive,
+        durable,
+        exclusive: !durable,
+        auto_delete: false,
+        no_wait: false,
+        arguments: Table::default(),
+    }
 }
 
 /// The broker's reason, if `method` is a close.

@@ -45,6 +45,8 @@ enum Command {
     Compare(compare::Options),
     /// Times each queue feature on several brokers in turn, with few and with many messages waiting
     Features(compare::features::Options),
+    /// Times awkward loads and chores on several brokers in turn, at a usual size and at ten times that
+    Corners(compare::corners::Options),
     /// Copies each connection's bytes, unread, to the next connection: the floor for any broker
     Relay {
         /// The port to listen on, on loopback
@@ -72,6 +74,7 @@ fn main() -> ExitCode {
         Some(Command::Sweep(options)) => study::sweep::run(&options),
         Some(Command::Compare(options)) => compare::run(&options),
         Some(Command::Features(options)) => compare::features::run(&options),
+        Some(Command::Corners(options)) => compare::corners::run(&options),
         Some(Command::Relay { port }) => relay::run(port),
     };
     match result {

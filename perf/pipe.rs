@@ -10,6 +10,7 @@ use bytes::BytesMut;
 use leveret::{
     connection::limits::READ_BUFFER_BYTES,
     shard::{Socket, Stream, TlsStream},
+    wire::frame,
 };
 use mio::{Events, Interest, Poll, Token, event::Event, net::TcpStream};
 
@@ -26,6 +27,9 @@ pub struct Pipe {
     input: BytesMut,
     pub output: Vec<u8>,
     written: usize,
+    pub is_frame_by_frame: bool,
+    /// Where the write that is under way ends.
+    write_end: usize,
 }
 
 impl Pipe {
@@ -39,6 +43,8 @@ impl Pipe {
             input: BytesMut::with_capacity(READ_BUFFER_BYTES),
             output: Vec::new(),
             written: 0,
+            is_frame_by_frame: false,
+            write_end: 0,
         })
     }
 
@@ -78,17 +84,23 @@ impl Pipe {
         if !self.can_write() {
             return Ok(());
         }
-        self.writable = match self.socket.send(&[IoSlice::new(&self.output[self.written..])]) {
+        if !self.is_frame_by_frame {
+            self.write_end = self.output.len();
+        } else if self.written == self.write_end {
+            self.write_end += frame::payload_len(&self.output[self.written..]) + frame::OVERHEAD;
+        }
+        let unwritten = IoSlice::new(&self.output[self.written..self.write_end]);
+        self.writable = match self.socket.send(&[unwritten]) {
             Ok(len) => {
                 self.written += len;
-                self.written == self.output.len() || self.socket.stopped_early()
+                self.written == self.write_end || self.socket.stopped_early()
             }
             Err(error) if error.kind() == ErrorKind::WouldBlock => false,
             Err(error) => return Err(error).context("cannot write to the broker"),
         };
         if self.written == self.output.len() {
             self.output.clear();
-            self.written = 0;
+            (self.written, self.write_end) = (0, 0);
         }
         Ok(())
     }

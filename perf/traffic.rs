@@ -162,6 +162,7 @@ impl Traffic {
             limit: self.pmessages.filter(|&count| count > 0),
             max_unconfirmed: transaction.or(confirms),
             transactional: transaction.is_some(),
+            ..Publishing::default()
         }
     }
 
@@ -179,6 +180,7 @@ impl Traffic {
             handler_time: Duration::from_micros(self.consumer_latency.into()),
             round_trip: Duration::from_micros(self.round_trip.into()),
             limit: self.cmessages.filter(|&count| count > 0),
+            ..Consuming::default()
         })
     }
 }

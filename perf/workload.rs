@@ -67,6 +67,10 @@ pub struct Publishing {
     pub max_unconfirmed: Option<u64>,
     /// Whether each `max_unconfirmed` messages are a transaction, whose commit confirms them.
     pub transactional: bool,
+    /// Whether each frame is a write of its own, as with simple clients.
+    pub is_frame_by_frame: bool,
+    /// Whether messages have the properties that frameworks set, which differ with each address.
+    pub has_rich_properties: bool,
 }
 
 /// Rates and limits are per channel.
@@ -75,6 +79,7 @@ pub struct Consuming {
     pub auto_ack: bool,
     /// One ack covers this many messages. 0 acknowledges each without `multiple`.
     pub ack_every: u32,
+    pub settling: Settling,
     pub prefetch: u16,
     pub channel_prefetch: u16,
     pub rate: Option<f64>,
@@ -82,4 +87,14 @@ pub struct Consuming {
     /// How long each ack is held back, which costs the prefetch what a longer network would.
     pub round_trip: Duration,
     pub limit: Option<u64>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Settling {
+    #[default]
+    InOrder,
+    /// Gathers this many deliveries, and acknowledges them one by one in random order.
+    Shuffled(usize),
+    /// Only a redelivery is counted and acknowledged.
+    RequeuingOnce,
 }

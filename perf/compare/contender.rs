@@ -19,6 +19,9 @@ use crate::{
 };
 
 const START_TIMEOUT: Duration = Duration::from_secs(180);
+/// A broker is at rest once it uses under a fifth of a core for this long.
+const REST: Duration = Duration::from_millis(100);
+const MOST_RESTS: usize = 30;
 /// Some brokers derive further ports by adding to these, so they are picked from a low range.
 const PORTS: std::ops::Range<u16> = 10_000..12_000;
 
@@ -87,6 +90,22 @@ impl Contender {
 
     pub fn cpu_time(&self) -> Option<Duration> {
         self.started.as_ref().map(|started| started.process.cpu_time())
+    }
+
+    pub fn uri(&self) -> &Uri {
+        let (Target::Broker(uri) | Target::Relay(uri)) = &self.target;
+        uri
+    }
+
+    /// What is timed next has the same core, and should not share it with this one's tidying up.
+    pub fn rest(&self) {
+        for _ in 0..MOST_RESTS {
+            let Some(before) = self.cpu_time() else { return };
+            thread::sleep(REST);
+            if self.cpu_time().is_none_or(|now| now < before + REST / 5) {
+                return;
+            }
+        }
     }
 
     /// How many messages have crossed between shards, and how many were delivered, if it says.

@@ -8,11 +8,12 @@ use std::{
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use super::{contender::Contender, scenarios::Scenario};
+use super::contender::Contender;
 use crate::{
     client::Client,
     gauge::{median, own_cpu_time},
     load::{Load, Sample, Target},
+    workload::Workload,
 };
 
 const IDLE_CONNECTIONS: u32 = 2000;
@@ -36,6 +37,8 @@ impl Speed {
         let (elapsed, load_time) = (began.elapsed(), own_cpu_time() - load_before);
         let broker_time =
             contender.cpu_time().zip(broker_before).map(|(now, then)| now.saturating_sub(then));
+        // It is counted in clock ticks, and the work may have taken less than one.
+        let broker_time = broker_time.filter(|time| !time.is_zero());
         Ok(Self {
             deliveries_per_second: count / elapsed.as_secs_f64(),
             cpu_nanos_per_delivery: broker_time.map(|time| time.as_nanos() as f64 / count),
@@ -68,12 +71,12 @@ pub struct Measurement {
 impl Measurement {
     pub fn take(
         contender: &Contender,
-        scenario: Scenario,
+        workload: &Workload,
         warm_up: Duration,
         duration: Duration,
     ) -> Result<Self> {
-        let (workload, crossings_before) = (scenario.workload(), contender.crossings());
-        let mut load = Load::start(&workload, &contender.target)?;
+        let crossings_before = contender.crossings();
+        let mut load = Load::start(workload, &contender.target)?;
         load.run_for(warm_up)?;
         let mut sample = Sample::default();
         let speed = Speed::of(contender, || {
@@ -83,10 +86,7 @@ impl Measurement {
         })?;
         load.finish()?.check()?;
         if let Some(mut admin) = load.admin.take() {
-            for queue in workload.queues.iter().filter(|_| !workload.auto_delete) {
-                admin.delete_queue(&queue.name)?;
-            }
-            admin.delete_exchange(&workload.exchange)?;
+            admin.remove(workload)?;
             admin.close()?;
         }
         ensure!(sample.received > 0, "nothing was delivered");

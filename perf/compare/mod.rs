@@ -2,7 +2,9 @@
 
 mod contender;
 mod contest;
+pub mod corners;
 pub mod features;
+mod grid;
 mod measure;
 mod process;
 mod scenarios;
@@ -50,7 +52,7 @@ pub fn run(options: &Options) -> Result<()> {
     for (name, scenario) in chosen(&options.scenarios) {
         let rounds = contest.take_turns(&name, |it, rounds| {
             if scenario.has_floor() || matches!(it.target, Target::Broker(_)) {
-                rounds.push(Measurement::take(it, scenario, warm_up, rules.seconds)?);
+                rounds.push(Measurement::take(it, &scenario.workload(), warm_up, rules.seconds)?);
             }
             Ok(())
         })?;

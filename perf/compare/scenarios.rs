@@ -49,7 +49,6 @@ impl Scenario {
     }
 
     pub fn workload(self) -> Workload {
-        let acking = |prefetch| Consuming { prefetch, ..Consuming::default() };
         match self {
             Self::Small => direct(16, 1, 1),
             Self::Kilobyte => direct(1000, 1, 1),
@@ -59,12 +58,7 @@ impl Scenario {
                 workload.publishing.max_unconfirmed = Some(1000);
                 workload
             }
-            Self::Fanout => {
-                let mut queues = queues(10, |_| vec![(String::new(), TableBuf::default())]);
-                queues.iter_mut().for_each(|queue| queue.group = 0);
-                let workload = routed("fanout", queues, vec![Address::new(String::new(), 0)]);
-                Workload { consumers: spread(10, 2), ..workload }
-            }
+            Self::Fanout => fanout(10, 2),
             Self::Topic => topic(),
             Self::Headers => headers(),
             Self::ManyQueues => Workload { consuming: acking(50), ..direct(100, 500, 4) },
@@ -83,8 +77,19 @@ impl Scenario {
     }
 }
 
+pub fn acking(prefetch: u16) -> Consuming {
+    Consuming { prefetch, ..Consuming::default() }
+}
+
+pub fn fanout(queue_count: usize, connections: usize) -> Workload {
+    let mut queues = queues(queue_count, |_| vec![(String::new(), TableBuf::default())]);
+    queues.iter_mut().for_each(|queue| queue.group = 0);
+    let workload = routed("fanout", queues, vec![Address::new(String::new(), 0)]);
+    Workload { consumers: spread(queue_count, connections), ..workload }
+}
+
 /// Each of `connections` producers goes round all the queues, in an order of its own.
-fn direct(size: usize, queue_count: usize, connections: usize) -> Workload {
+pub fn direct(size: usize, queue_count: usize, connections: usize) -> Workload {
     let queues = queues(queue_count, |queue| vec![(format!("key-{queue}"), TableBuf::default())]);
     let addresses = || (0..queue_count).map(|queue| Address::new(format!("key-{queue}"), queue));
     let mut workload = routed("direct", queues, Vec::new());
@@ -162,7 +167,7 @@ fn queues(count: usize, bindings: impl Fn(usize) -> Vec<(String, TableBuf)>) -> 
 }
 
 /// Deals queues to connections of one channel each.
-fn spread(queue_count: usize, connections: usize) -> Vec<Vec<Vec<usize>>> {
+pub fn spread(queue_count: usize, connections: usize) -> Vec<Vec<Vec<usize>>> {
     (0..connections)
         .map(|first| vec![(first..queue_count).step_by(connections).collect()])
         .collect()

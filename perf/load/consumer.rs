@@ -5,11 +5,15 @@ use std::collections::VecDeque;
 use anyhow::{Context, Result};
 use leveret::{
     queue::{Nanos, SECOND},
-    wire::{ACK_LEN, ACK_TAG_AT, Method, Table},
+    wire::{ACK_LEN, ACK_TAG_AT, Method},
 };
+use rand::seq::SliceRandom;
 
 use super::{Books, stamp::Stamp};
-use crate::workload::{Consuming, Workload};
+use crate::{
+    client,
+    workload::{Consuming, Settling, Workload},
+};
 
 #[derive(Clone, Copy, Default)]
 pub struct Delivery {
@@ -43,16 +47,7 @@ impl Delivery {
 
 /// Appends a `basic.consume` whose deliveries will have `index` as their subscription.
 pub fn subscribe(channel: u16, index: usize, queue: &str, no_ack: bool, out: &mut Vec<u8>) {
-    let consume = Method::BasicConsume {
-        queue: queue.as_bytes(),
-        consumer_tag: &index.to_string().into_bytes(),
-        no_local: false,
-        no_ack,
-        exclusive: false,
-        no_wait: false,
-        arguments: Table::default(),
-    };
-    consume.encode(channel, out);
+    client::consume(queue, &index.to_string(), no_ack).encode(channel, out);
 }
 
 struct Subscription {
@@ -78,6 +73,8 @@ pub struct Consumer {
     held_acks: VecDeque<(Nanos, u64)>,
     /// From taking up a message to writing its ack; 0 without a round trip.
     ack_delay: Nanos,
+    /// The tags that wait to be shuffled.
+    gathered: Vec<u64>,
 }
 
 impl Consumer {
@@ -99,6 +96,7 @@ impl Consumer {
             free_at: 0,
             backlog: VecDeque::new(),
             held_acks: VecDeque::new(),
+            gathered: Vec::new(),
             ack_delay: match settings.round_trip.is_zero() {
                 true => 0,
                 false => (settings.handler_time + settings.round_trip).as_nanos() as Nanos,
@@ -166,6 +164,7 @@ impl Consumer {
     /// Acknowledges what it has taken up, and takes up no more.
     pub fn retire(&mut self, out: &mut Vec<u8>) {
         self.release_acks(Nanos::MAX, out);
+        self.ack_gathered(out);
         if std::mem::take(&mut self.unacked) > 0 {
             self.write_ack(self.last_tag, out);
         }
@@ -175,10 +174,28 @@ impl Consumer {
     #[inline]
     fn acknowledge(&mut self, taken_up_at: Nanos, out: &mut Vec<u8>) {
         self.unacked = 0;
-        match self.ack_delay {
-            0 => self.write_ack(self.last_tag, out),
-            delay => self.held_acks.push_back((taken_up_at + delay, self.last_tag)),
+        match (self.settings.settling, self.ack_delay) {
+            (Settling::Shuffled(batch), _) => {
+                self.gathered.push(self.last_tag);
+                if self.gathered.len() == batch {
+                    self.ack_gathered(out);
+                }
+            }
+            (_, 0) => self.write_ack(self.last_tag, out),
+            (_, delay) => self.held_acks.push_back((taken_up_at + delay, self.last_tag)),
         }
+    }
+
+    #[inline(never)]
+    fn ack_gathered(&mut self, out: &mut Vec<u8>) {
+        self.gathered.shuffle(&mut rand::rng());
+        self.gathered.iter().for_each(|&tag| self.write_ack(tag, out));
+        self.gathered.clear();
+    }
+
+    #[inline(never)]
+    fn requeue(&self, delivery_tag: u64, out: &mut Vec<u8>) {
+        Method::BasicReject { delivery_tag, requeue: true }.encode(self.channel, out);
     }
 
     fn release_acks(&mut self, now: Nanos, out: &mut Vec<u8>) {
@@ -203,6 +220,10 @@ impl Consumer {
         books: &mut Books,
     ) -> Result<()> {
         if self.has_received_all() {
+            return Ok(());
+        }
+        if self.settings.settling == Settling::RequeuingOnce && !delivery.redelivered {
+            self.requeue(delivery.tag, out);
             return Ok(());
         }
         let Subscription { queue, next_sequences } =
@@ -232,7 +253,6 @@ impl Consumer {
     fn leave(&mut self, out: &mut Vec<u8>, books: &mut Books) {
         self.subscriptions.iter().for_each(|it| books.ledger.consumer_left(it.queue));
         self.retire(out);
-        Method::ChannelClose { reply_code: 200, reply_text: b"OK", class_id: 0, method_id: 0 }
-            .encode(self.channel, out);
+        client::channel_goodbye().encode(self.channel, out);
     }
 }

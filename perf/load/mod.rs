@@ -140,6 +140,13 @@ impl Load {
         Ok(sample)
     }
 
+    /// Runs until `count` messages have come since the last sample, and says whether they have.
+    pub fn receive(&mut self, count: u64, patience: Duration) -> Result<bool> {
+        let has_all = |load: &Self| load.books.sample.received >= count;
+        self.run_until(self.clock.now() + patience.as_nanos() as Nanos, has_all)?;
+        Ok(has_all(self))
+    }
+
     /// Whether the consumers or the producers have reached their counts.
     pub fn is_done(&self) -> bool {
         self.consumers_have_left() || (self.producers_are_done() && self.is_settled())

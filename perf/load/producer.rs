@@ -36,6 +36,22 @@ pub fn encode_message(
     body_at
 }
 
+fn rich(id: &str) -> Properties<'_> {
+    Properties {
+        content_type: Some(b"application/json"),
+        content_encoding: Some(b"utf-8"),
+        priority: Some(0),
+        correlation_id: Some(id.as_bytes()),
+        reply_to: Some(b"replies"),
+        expiration: Some(b"3600000"),
+        message_id: Some(id.as_bytes()),
+        timestamp: Some(1_700_000_000),
+        kind: Some(b"order.created"),
+        app_id: Some(b"leveret-perf"),
+        ..Properties::default()
+    }
+}
+
 pub struct Producer {
     id: u16,
     channel: u16,
@@ -69,10 +85,11 @@ impl Producer {
                 (workload.exchange.as_bytes(), address.routing_key.as_bytes());
             let publish =
                 Method::BasicPublish { exchange, routing_key, mandatory, immediate: false };
+            let id = format!("{start:036}");
             let properties = Properties {
                 headers: address.headers.as_ref().map(|headers| headers.as_table()),
                 delivery_mode: settings.persistent.then_some(2),
-                ..Properties::default()
+                ..if settings.has_rich_properties { rich(&id) } else { Properties::default() }
             };
             let body_at = encode_message(
                 channel,

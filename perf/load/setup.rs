@@ -68,7 +68,9 @@ pub fn connect(workload: &Workload, target: &Target, ledger: &Ledger) -> Result<
             producers.push(Producer::new(id, number, addresses, workload, client.frame_max));
             id = id.wrapping_add(1);
         }
-        links.push(Link::new(client.socket, Inbox::new(producers, Vec::new(), carrier))?);
+        let mut link = Link::new(client.socket, Inbox::new(producers, Vec::new(), carrier))?;
+        link.pipe.is_frame_by_frame = workload.publishing.is_frame_by_frame;
+        links.push(link);
     }
     let mut settings = workload.consuming;
     settings.auto_ack |= !is_broker;

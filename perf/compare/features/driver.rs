@@ -12,10 +12,10 @@ use super::{
     outbox::{Outbox, Purpose},
     rows::{Cycle, Feature},
     topology::Topology,
-    trial::Miss,
 };
 use crate::{
     client::Client,
+    compare::grid::Miss,
     load::subscribe,
     pipe::{self, BATCH_BYTES, Pipe},
 };

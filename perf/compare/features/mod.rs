@@ -7,26 +7,18 @@ mod rows;
 mod topology;
 mod trial;
 
-use std::{
-    io::{self, Write},
-    time::Duration,
-};
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Args, value_parser};
-use indexmap::IndexMap;
-use serde_json::json;
 
 use super::{
     contest::{Contest, Rules},
-    table::{LEGEND, speed_cells},
+    grid::{Grid, Names},
 };
-use crate::{
-    options::{chosen, seconds},
-    table::{cell, table},
-};
+use crate::options::{chosen, seconds};
 use rows::Feature;
-use trial::{Miss, Outcome, Trial};
+use trial::Trial;
 
 #[derive(Args)]
 #[command(mut_arg("seconds", |it| it.default_value("2")))]
@@ -45,72 +37,19 @@ pub struct Options {
     rules: Rules,
 }
 
-/// By feature, depth and broker.
-type Results = IndexMap<String, IndexMap<u32, IndexMap<String, Outcome>>>;
-
 pub fn run(options: &Options) -> Result<()> {
     let contest = Contest::start(&options.rules, None)?;
-    let mut results = Results::new();
+    let mut grid = Grid::new(Names {
+        keys: ["features", "waiting"],
+        titles: ["Feature", "Depth", "Messages/s", "Waiting"],
+        legend: "the broker's own count of ready messages, at the end.",
+    });
     for (name, feature) in chosen(&options.features) {
         for &depth in &options.depths {
-            let rounds =
-                contest.take_turns(&format!("{name} at {depth}"), |contender, rounds| {
-                    if !matches!(rounds.last(), Some(Outcome::Missed(_))) {
-                        rounds
-                            .push(Trial { contender, feature, depth: depth.into(), options }.run());
-                    }
-                    Ok(())
-                })?;
-            let brokers = rounds.into_iter().map(|(name, all)| (name, Outcome::median(all)));
-            results.entry(name.clone()).or_default().insert(depth, brokers.collect());
+            grid.fill(&contest, (&name, depth), |contender| {
+                Trial { contender, feature, depth: depth.into(), options }.run()
+            })?;
         }
     }
-    match options.rules.json {
-        true => writeln!(io::stdout(), "{:#}", json!({ "features": results }))?,
-        false => print(&results, &mut io::stdout())?,
-    }
-    let mut outcomes = results.values().flat_map(IndexMap::values).flat_map(IndexMap::values);
-    ensure!(!outcomes.any(|it| matches!(it, Outcome::Missed(Miss::Failed(_)))), "a check failed");
-    Ok(())
-}
-
-fn print(results: &Results, out: &mut impl Write) -> io::Result<()> {
-    let titles = [
-        "Feature",
-        "Depth",
-        "Broker",
-        "Messages/s",
-        "Lead",
-        "Per CPU s",
-        "Lead in CPU",
-        "Broker busy",
-        "Load busy",
-        "Waiting",
-    ];
-    let (mut rows, mut notes) = (Vec::new(), String::new());
-    for (feature, depths) in results {
-        for (depth, brokers) in depths {
-            let mut labels = [feature.clone(), depth.to_string()];
-            for (index, (broker, outcome)) in brokers.iter().enumerate() {
-                let mut row = Vec::from(std::mem::take(&mut labels));
-                row.push(broker.clone());
-                match outcome {
-                    Outcome::Timed { speed, waiting } => {
-                        let first = brokers[0].speed().filter(|_| index > 0);
-                        row.extend(speed_cells(*speed, first, |nanos| 1e9 / nanos));
-                        row.push(cell(*waiting));
-                    }
-                    Outcome::Missed(miss) => {
-                        row.push(miss.mark().into());
-                        notes += &format!("{feature} at {depth}, {broker}: {miss}\n");
-                    }
-                }
-                row.resize(titles.len(), String::new());
-                rows.push(row);
-            }
-        }
-    }
-    table(&titles, &rows, 3, out)?;
-    let waiting = "Waiting: the broker's own count of ready messages, at the end.";
-    write!(out, "\n{}\n{waiting}\n\n{notes}", LEGEND)
+    grid.report(options.rules.json)
 }

@@ -3,11 +3,11 @@
 use anyhow::{Result, ensure};
 use leveret::wire::{Method, ReplyCode, Table, TableBuf};
 
-use super::{
-    rows::{Cycle, Feature},
-    trial::Miss,
+use super::rows::{Cycle, Feature};
+use crate::{
+    client::{Client, Uri},
+    compare::grid::Miss,
 };
-use crate::client::{Client, Uri};
 
 pub const REPLY_TO: &str = "amq.rabbitmq.reply-to";
 
