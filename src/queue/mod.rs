@@ -255,10 +255,15 @@ impl Queue {
         }
     }
 
-    /// Ends the queue, and tells all who depend on it.
-    pub fn close(mut self, host: &mut impl Host) {
+    /// Tells all who depend on the queue that it has ended.
+    pub fn dismiss(&mut self, host: &mut impl Host) {
         self.consumers.drop_all(host);
         self.getters.iter().for_each(|&(from, _)| host.notify(from, Notice::Reply(Reply::Gone)));
+    }
+
+    /// Ends the queue, with all that is stored of it.
+    pub fn close(mut self, host: &mut impl Host) {
+        self.dismiss(host);
         if self.id().durable || self.paged_lanes() > 0 {
             host.page(self.id(), Paging::Release(0..u64::MAX));
         }

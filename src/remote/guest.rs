@@ -26,7 +26,7 @@ pub enum Act {
     Request(Request),
     Fence(ChannelId, u32, Patience),
     Send(Down),
-    /// The queue has ended, and the caller may not live to remove it from the topology.
+    /// The queue has ended, and no caller is left to remove it from the topology.
     Forget,
 }
 
@@ -59,8 +59,6 @@ pub struct Guest {
     /// By ticket.
     held: BTreeMap<u64, (Taken, Holder)>,
     next_ticket: u64,
-    /// Whether one of its calls has ended the queue.
-    has_deleted: bool,
     is_closed: bool,
 }
 
@@ -80,7 +78,6 @@ impl Guest {
             awaited,
             held,
             next_ticket,
-            has_deleted: false,
             is_closed,
         }
     }
@@ -165,7 +162,6 @@ impl Guest {
 
     pub fn give_back(&mut self, acts: &mut Vec<Act>) {
         self.is_closed = true;
-        acts.extend(self.has_deleted.then_some(Act::Forget));
         self.settle(0..u64::MAX, Settlement::Requeue, acts);
     }
 
@@ -231,9 +227,8 @@ impl Guest {
     }
 
     fn replied(&mut self, id: CallId, mut reply: Reply, acts: &mut Vec<Act>) -> Reply {
-        if matches!(reply, Reply::Deleted { .. }) {
-            self.has_deleted = true;
-            acts.extend(self.is_closed.then_some(Act::Forget));
+        if self.is_closed && matches!(reply, Reply::Deleted { .. }) {
+            acts.push(Act::Forget);
         }
         match (self.awaited.remove(&id), &mut reply) {
             (Some(Awaited::Consume { no_ack }), Reply::Consuming(key)) => {

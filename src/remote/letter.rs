@@ -85,4 +85,6 @@ pub enum Down {
     Done(u64),
     Notice(CallId, Notice),
     Shown(CallId, Loaded),
+    /// The queue has ended, and is yet to leave the topology. It needs no session.
+    Ended,
 }

@@ -102,6 +102,8 @@ pub(super) struct Queues {
     pub stand_ins: StandIns,
     /// Those of a cluster that have gone, or have other hosts.
     pub moved: Vec<QueueId>,
+    /// Those of a cluster that have just ended, and may stay in the topology for long.
+    pub ended: Vec<QueueId>,
 }
 
 impl Queues {
@@ -126,6 +128,7 @@ impl Queues {
             is_clustered: false,
             stand_ins: StandIns::default(),
             moved: Vec::new(),
+            ended: Vec::new(),
         }
     }
 
@@ -298,6 +301,10 @@ impl Queues {
     }
 
     fn end(&mut self, id: QueueId) {
+        if self.is_clustered { self.end_in_cluster(id) } else { self.close(id) }
+    }
+
+    fn close(&mut self, id: QueueId) {
         self.take_out(id).into_iter().for_each(|queue| queue.close(&mut self.outbox));
     }
 
@@ -332,7 +339,9 @@ impl Effects for Queues {
     fn queue_added(&mut self, added: &topology::Queue, topology: &Topology) {
         match added.is_remote {
             _ if added.id.shard != self.shard => {}
-            _ if added.home.as_ref().is_some_and(|it| topology.is_left_over(added, it)) => {}
+            _ if added.home.as_ref().is_some_and(|it| topology.is_left_over(added, it)) => {
+                self.stand_in_for_ended(added.id);
+            }
             true => self.add_stand_in(added, topology, None),
             false => self.add_own(added),
         }
@@ -352,7 +361,7 @@ impl Effects for Queues {
     }
 
     fn queue_removed(&mut self, id: QueueId) {
-        self.end(id);
+        self.close(id);
         if self.is_clustered && id.shard == self.shard {
             self.remove_stand_in(id);
             self.moved.push(id);

@@ -117,9 +117,10 @@ pub struct Queue {
 }
 
 impl Queue {
+    /// In a cluster, any may have ended long before it can be removed from here.
     #[inline]
     fn may_refuse(&self) -> bool {
-        self.is_remote || self.settings.may_refuse()
+        self.home.is_some() || self.settings.may_refuse()
     }
 }
 

@@ -3,6 +3,7 @@
 #[allow(dead_code, reason = "tests/http uses the rest")]
 #[path = "../http/api.rs"]
 mod api;
+mod ending;
 mod failover;
 mod faults;
 #[allow(dead_code, unused_imports, reason = "tests/storage uses the rest")]

@@ -24,7 +24,9 @@ impl StandIn {
                 self.calls.insert(id, (from, call));
             }
         }
-        if matches!(self.state, State::Forlorn) {
+        if self.has_ended {
+            self.dismiss(cx);
+        } else if matches!(self.state, State::Forlorn) {
             self.give_up(cx);
         }
     }

@@ -71,6 +71,8 @@ pub struct StandIn {
     /// Whether the queue refuses messages when it is full.
     pub may_refuse: bool,
     state: State,
+    /// Then offers wait to be deleted with the queue, and are refused if that takes long.
+    has_ended: bool,
     offers: Offers,
     calls: BTreeMap<CallId, (ChannelId, Call)>,
     shows: BTreeMap<CallId, Box<dyn FnOnce(Loaded) + Send>>,
@@ -87,6 +89,7 @@ impl StandIn {
             hosts,
             may_refuse,
             state: State::Unused,
+            has_ended: false,
             offers: Offers::default(),
             calls: BTreeMap::new(),
             shows: BTreeMap::new(),
@@ -94,6 +97,14 @@ impl StandIn {
             last_call: 0,
             next_ticket: FIRST_TICKET,
         }
+    }
+
+    pub fn of_ended(queue: QueueId, hosts: Hosts) -> Self {
+        Self { has_ended: true, ..Self::new(queue, hosts, false) }
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.has_ended
     }
 
     /// Goes on with those who used the queue while it was on this shard.
@@ -169,6 +180,7 @@ impl StandIn {
                     self.attach(attachment, accepted, cx);
                 }
             }
+            Down::Ended => self.end(cx),
             _ if !is_current => {}
             Down::Detached => self.lose(true, cx),
             Down::Done(end) => self.offers.finish_below(end, cx),
@@ -189,6 +201,8 @@ impl StandIn {
         } else if self.attachment().is_some_and(|it| it.node == node) {
             self.lose(self.hosts.is_replicated, cx);
         } else if self.is_hopeless(cx.post) {
+            // A restart of its node would bring the queue back.
+            self.has_ended = false;
             self.give_up(cx);
         }
     }
@@ -208,15 +222,20 @@ impl StandIn {
 
     /// The queue has left the topology, or has come to be on this shard.
     pub(super) fn close(&mut self, cx: &mut Cx<impl Host>) {
-        if self.attachment().is_none() {
+        if self.attachment().is_none() && !self.has_ended {
             self.offers.fail(false, cx);
         }
         // Its messages were deleted, and not lost.
         self.offers.finish_below(u64::MAX, cx);
+        self.dismiss(cx);
+        self.state = State::Unused;
+    }
+
+    /// Tells all who depend on the queue that it is gone.
+    fn dismiss(&mut self, cx: &mut Cx<impl Host>) {
         self.consumers.values_mut().for_each(|consumer| consumer.end_turn(cx.host));
         self.fail_calls(|_| Some(Reply::Gone), cx);
         self.drop_consumers(true, || Reply::Gone, cx);
-        self.state = State::Unused;
     }
 
     fn attachment(&self) -> Option<&Attachment> {

@@ -10,6 +10,8 @@ use crate::{
 const PATIENCE: Nanos = 10 * SECOND;
 /// A node that has been out of reach for less may only have lost its link for a moment.
 pub const GONE_AFTER: Nanos = 3 * SECOND;
+/// Given a majority, a queue that has ended leaves the topology well within this.
+const REMOVAL: Nanos = 3 * SECOND;
 
 impl StandIn {
     pub(super) fn is_hopeless(&self, post: &Post) -> bool {
@@ -19,8 +21,17 @@ impl StandIn {
     }
 
     pub(super) fn seek(&mut self, cx: &mut Cx<impl Host>) {
-        self.state = State::Seeking { until: cx.host.now() + PATIENCE };
+        let patience = if self.has_ended { REMOVAL } else { PATIENCE };
+        self.state = State::Seeking { until: cx.host.now() + patience };
         self.ask_hosts(cx);
+    }
+
+    /// It goes on seeking, since the queue's node may restart before the cluster knows of the end.
+    pub(super) fn end(&mut self, cx: &mut Cx<impl Host>) {
+        if !std::mem::replace(&mut self.has_ended, true) {
+            self.dismiss(cx);
+            self.seek(cx);
+        }
     }
 
     /// Those that do not serve the queue remember it, so a new leader is heard of at once.
@@ -31,7 +42,8 @@ impl StandIn {
                 let letter =
                     Letter { serial: self.queue.serial, session: 0, body: Body::Attach(self.id) };
                 cx.post.send(node, letter);
-                if !self.hosts.is_replicated && matches!(self.state, State::Forlorn) {
+                let is_back = !self.hosts.is_replicated && !self.has_ended;
+                if is_back && matches!(self.state, State::Forlorn) {
                     self.state = State::Seeking { until: cx.host.now() + PATIENCE };
                 }
             }
@@ -50,7 +62,7 @@ impl StandIn {
         if let Some(old) = self.attachment() {
             self.end_session(old.reign.max(attachment.reign) > 0, cx);
         }
-        self.state = State::Attached(attachment);
+        (self.state, self.has_ended) = (State::Attached(attachment), false);
         if let Some(accepted) = accepted.filter(|it| it.stand_in == self.id) {
             self.offers.finish_below(accepted.through, cx);
         }

@@ -37,7 +37,7 @@ impl Queues {
         if queue.is_remote {
             self.stand_ins.set_hosts(queue.id, hosts(queue, topology), &mut self.outbox);
             self.release_if_replicated(queue, topology);
-        } else if self.stand_ins.contains(queue.id) {
+        } else if self.stand_ins.get(queue.id).is_some_and(|it| !it.has_ended()) {
             self.stand_ins.remove(queue.id, &mut self.outbox);
             self.add_own(queue);
         }
@@ -46,7 +46,7 @@ impl Queues {
     pub(in crate::shard) fn remove_stand_in(&mut self, queue: QueueId) {
         if self.stand_ins.contains(queue) {
             self.stand_ins.remove(queue, &mut self.outbox);
-            // It may have been on its way into a group.
+            // It may have ended here, or have been on its way into a group.
             self.outbox.disk.push(queue, Paging::Release(0..u64::MAX));
         }
     }

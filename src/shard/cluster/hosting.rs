@@ -11,13 +11,13 @@ use crate::{
     },
     routing::{HashMap, NodeId, QueueId},
     shard::hub::Hub,
-    topology::cluster::Order,
 };
 
 /// A queue that this shard serves, or has been asked to.
 pub(super) struct Service {
     pub queue: QueueId,
     pub role: Role,
+    pub has_ended: bool,
     /// By node, the stand-in that has asked.
     callers: BTreeMap<NodeId, u64>,
     sessions: BTreeMap<NodeId, Session>,
@@ -63,8 +63,8 @@ impl Hosting {
 
     pub(super) fn service(&mut self, queue: QueueId) -> &mut Service {
         self.services.entry(queue.slot).or_insert_with(|| {
-            let (role, callers, sessions) = Default::default();
-            Service { queue, role, callers, sessions }
+            let (role, has_ended, callers, sessions) = Default::default();
+            Service { queue, role, has_ended, callers, sessions }
         })
     }
 }
@@ -111,6 +111,9 @@ impl Hub {
 
     /// Gives a session to each that has asked and has none, if the queue is served here.
     pub(super) fn serve_callers(&mut self, queue: QueueId) {
+        if self.hosting.service(queue).has_ended {
+            return self.turn_callers_away(queue);
+        }
         let (is_own, is_stopping) =
             (!self.queues.stand_ins.contains(queue), self.hosting.is_stopping);
         let service = self.hosting.service(queue);
@@ -135,9 +138,25 @@ impl Hub {
         }
     }
 
+    fn turn_callers_away(&mut self, queue: QueueId) {
+        let service = self.hosting.service(queue);
+        let callers = Vec::from_iter(service.callers.keys().copied());
+        // The sessions stay, since a leader that is deposed before this is said has to end them.
+        for session in Vec::from_iter(service.sessions.values().copied()) {
+            self.hosting.seats.remove(&session);
+        }
+        for node in callers {
+            self.say(queue.slot, letter(queue, (node, 0), Down::Ended));
+        }
+    }
+
     pub(super) fn hear_guest(&mut self, queue: QueueId, from: (NodeId, Session), mut up: Up) {
         let (node, session) = from;
         let service = self.hosting.service(queue);
+        // Its callers have been told, and a `Detached` could overtake a leader's last replies.
+        if service.has_ended {
+            return;
+        }
         if service.sessions.get(&node) != Some(&session) {
             return letter(queue, from, Down::Detached).say(&mut self.queues.stand_ins.post);
         }
@@ -161,10 +180,13 @@ impl Hub {
         self.tell_guests();
     }
 
+    /// Follows whatever may have ended a queue, so that no guest goes on without one.
     pub(super) fn tell_guests(&mut self) {
+        let ended = self.note_ends();
         while let Some((to, event)) = self.queues.outbox.for_guests.pop_front() {
             self.with_guest(to.connection.generation, |guest, acts| guest.tell(to, event, acts));
         }
+        ended.into_iter().for_each(|queue| self.turn_callers_away(queue));
     }
 
     pub(super) fn fence_guests(&mut self) {
@@ -175,18 +197,26 @@ impl Hub {
 
     /// The link to the node is lost.
     pub(super) fn part_with(&mut self, node: NodeId) {
+        // It may have ended these, and not live to remove them from the topology.
+        let mut ended = Vec::new();
         let sessions = self.hosting.services.values_mut().filter_map(|service| {
-            service.callers.remove(&node);
+            let has_called = service.callers.remove(&node).is_some();
+            ended.extend((has_called && service.has_ended).then_some(service.queue));
             service.sessions.remove(&node)
         });
         Vec::from_iter(sessions).into_iter().for_each(|session| self.close_guest(session));
+        ended.into_iter().for_each(|queue| self.forget(queue));
     }
 
     /// Has the guests give back what they hold, and leaves their consumers uncancelled. Returns
     /// how far the queue has got with each.
     pub(super) fn evict_guests(&mut self, queue: QueueId) -> Vec<Accepted> {
         let sessions = Vec::from_iter(self.hosting.service(queue).sessions.values().copied());
-        let accepted = sessions.iter().map(|it| self.hosting.seats[it].guest.accepted).collect();
+        let accepted = sessions
+            .iter()
+            .filter_map(|it| self.hosting.seats.get(it))
+            .map(|it| it.guest.accepted)
+            .collect();
         self.close_steps(&sessions, &[Guest::pause, Guest::give_back]);
         self.drop_guests(queue);
         accepted
@@ -198,17 +228,6 @@ impl Hub {
             letter(queue, (node, session), Down::Detached).say(&mut self.queues.stand_ins.post);
             self.hosting.seats.remove(&session);
         }
-    }
-
-    /// For a queue that has ended.
-    pub(in crate::shard) fn forget_in_cluster(&mut self, queue: QueueId) {
-        let service = self.hosting.services.get(&queue.slot);
-        let serial = match service.map(|it| (it.queue, &it.role)) {
-            Some((listed, Role::Leading(served, _))) if *served == queue => listed.serial,
-            _ if super::is_leading(queue) => return,
-            _ => queue.serial,
-        };
-        self.say(queue.slot, Word::Order(Order::Forget(vec![serial])));
     }
 
     fn close_guest(&mut self, session: Session) {

@@ -2,7 +2,7 @@
 
 use std::mem::take;
 
-use super::hosting::Role;
+use super::{ending::ENDED, hosting::Role};
 use crate::{
     queue::Queue,
     remote::{Leader, Post, Word, replication::Progress},
@@ -42,9 +42,15 @@ impl Hub {
                     ..queue
                 };
                 let leader = Leader::new(serial, reign, accepted);
-                self.hosting.service(queue).role = Role::Leading(served, leader);
-                let led = Queue::new(served, settings, auto_delete, first_position, &backlogs);
-                self.queues.insert(led, queue, false);
+                let has_ended = leader.accepted(ENDED.node).is_some();
+                let service = self.hosting.service(queue);
+                (service.role, service.has_ended) = (Role::Leading(served, leader), has_ended);
+                if has_ended {
+                    self.forget(queue);
+                } else {
+                    let led = Queue::new(served, settings, auto_delete, first_position, &backlogs);
+                    self.queues.insert(led, queue, false);
+                }
                 self.serve_callers(queue);
             }
             (Progress::Demoted, _) => self.step_down(queue),
@@ -101,7 +107,8 @@ impl Hub {
     fn step_down(&mut self, queue: QueueId) {
         let service = self.hosting.service(queue);
         if let Role::Leading(served, _) = service.role {
-            service.role = Role::Plain;
+            // An end that the group has not committed is none.
+            (service.role, service.has_ended) = (Role::Plain, false);
             self.queues.take_out(served);
             self.drop_guests(queue);
         }

@@ -1,5 +1,6 @@
 //! Where a shard meets the rest of its cluster. A single node's shard comes here never.
 
+mod ending;
 mod homes;
 mod hosting;
 mod leading;
@@ -63,6 +64,9 @@ impl<S: Socket> Shard<S> {
 impl Hub {
     /// Has the cluster make a change. The channel is answered now or later.
     pub(super) fn propose(&mut self, client: &Client, to: ChannelId, change: Change<'_>) {
+        if matches!(change, Change::DeleteExclusiveQueues) {
+            self.end_exclusive_queues(client.connection);
+        }
         let method = if let Change::Method(method) = change { Some(method) } else { None };
         let proposed = Command::new(change, client)
             .and_then(|command| self.replica.topology().propose(&command, method, client));

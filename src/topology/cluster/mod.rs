@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{Effects, Queue, Topology};
 use crate::{
     queue::ConnectionId,
-    routing::{NodeId, ShardId},
+    routing::{NodeId, QueueId, ShardId},
 };
 pub use order::{Batch, Order, Proposed, no_majority};
 
@@ -167,6 +167,10 @@ impl Topology {
         let slots = self.cluster().into_iter().flat_map(|it| it.slots.values());
         let queues = slots.map(|&slot| &self.queues[slot as usize]);
         queues.filter_map(|queue| Some((queue, queue.home.as_deref()?)))
+    }
+
+    pub fn exclusive_to(&self, owner: ConnectionId) -> impl Iterator<Item = QueueId> {
+        self.exclusive_queues.get(&owner).into_iter().flatten().copied()
     }
 
     /// Whether the queue has ended with an earlier process of this node.
