@@ -2,9 +2,11 @@
 //! The queue stands still meanwhile. The store keeps its copy until the metadata says that the
 //! group has all, and a crash before that starts the move again.
 
+use std::mem::take;
+
 use super::hosting::Role;
 use crate::{
-    queue::{Lane, Loaded, Paging, Queue, Run, Taken},
+    queue::{Lane, Loaded, Paging, Queue, Taken},
     remote::{Leader, Word, replication::Accepted},
     routing::QueueId,
     shard::hub::Hub,
@@ -21,29 +23,61 @@ pub(super) struct Seeder {
     queue: Option<Queue>,
     next_position: u64,
     is_loading: bool,
+    /// Kept until it is committed, since the store gives a transient message out only once.
+    step: Option<Step>,
+}
+
+enum Step {
+    /// Drops what an earlier attempt has left, and tells how far the stand-ins had got.
+    Begin(Vec<Accepted>),
+    /// An empty one is the last.
+    Page(Vec<Taken>),
+}
+
+impl Seeder {
+    /// For a new step, and again in each reign that begins before it is committed.
+    fn submit_step(&mut self) {
+        let leader = &mut self.leader;
+        match &self.step {
+            None => {}
+            Some(Step::Begin(accepted)) => {
+                if leader.accepted(SEEDED.node).is_none() {
+                    leader.page(Paging::Release(0..u64::MAX));
+                }
+                accepted.iter().for_each(|&it| leader.accept(it));
+            }
+            Some(Step::Page(runs)) if runs.is_empty() => leader.accept(SEEDED),
+            Some(Step::Page(runs)) => {
+                for mut taken in runs.iter().cloned() {
+                    taken.run.persistent = true;
+                    leader.page(Paging::Write(taken));
+                }
+            }
+        }
+    }
 }
 
 impl Hub {
-    pub(super) fn start_seeding(&mut self, id: QueueId, mut leader: Leader) {
-        if let Role::Seeding(seeder) = &mut self.hosting.service(id).role {
-            // What the last reign was given last may be missing, so all is read again.
-            (seeder.leader, seeder.next_position) = (leader, 0);
-            return self.continue_seeding(id);
-        }
-        if leader.accepted(SEEDED.node).is_none() {
-            leader.page(Paging::Release(0..u64::MAX));
-        }
-        self.evict_guests(id).into_iter().for_each(|accepted| leader.accept(accepted));
+    pub(super) fn start_seeding(&mut self, id: QueueId, leader: Leader) {
+        let mut seeder = Box::new(match take(&mut self.hosting.service(id).role) {
+            Role::Seeding(seeder) => Seeder { leader, ..*seeder },
+            _ => self.new_seeder(id, leader),
+        });
+        seeder.submit_step();
+        self.hosting.service(id).role = Role::Seeding(seeder);
+        self.hosting.busy.push(id.slot);
+        self.continue_seeding(id);
+    }
+
+    fn new_seeder(&mut self, id: QueueId, leader: Leader) -> Seeder {
+        let step = Some(Step::Begin(self.evict_guests(id)));
         let mut queue = self.queues.take_out(id);
         if !self.queues.stand_ins.contains(id) {
             let (topology, handover) =
                 (self.replica.topology(), queue.as_mut().map(Queue::hand_over));
             self.queues.add_stand_in(topology.queue(id).expect("it leads"), topology, handover);
         }
-        let seeder = Seeder { leader, queue, next_position: 0, is_loading: false };
-        self.hosting.service(id).role = Role::Seeding(Box::new(seeder));
-        self.hosting.busy.push(id.slot);
-        self.continue_seeding(id);
+        Seeder { leader, queue, next_position: 0, is_loading: false, step }
     }
 
     pub(super) fn continue_seeding(&mut self, id: QueueId) {
@@ -54,6 +88,7 @@ impl Hub {
         if seeder.queue.is_some() || seeder.is_loading || !seeder.leader.is_settled() {
             return;
         }
+        seeder.step = None;
         if seeder.leader.accepted(SEEDED.node).is_some() {
             let order = Order::Advance { serial: id.serial, to: Stage::Ready };
             return Word::Order(order).say(&mut self.queues.stand_ins.post);
@@ -80,14 +115,11 @@ impl Hub {
             (None, Err(_)) => return None,
             (None, Ok(runs)) => {
                 seeder.is_loading = false;
-                match runs.last() {
-                    Some(last) => seeder.next_position = last.positions().end,
-                    None => seeder.leader.accept(SEEDED),
+                if let Some(last) = runs.last() {
+                    seeder.next_position = last.positions().end;
                 }
-                for taken in runs {
-                    let run = Run { persistent: true, ..taken.run };
-                    seeder.leader.page(Paging::Write(Taken { run, ..taken }));
-                }
+                seeder.step = Some(Step::Page(runs));
+                seeder.submit_step();
                 self.hosting.busy.push(id.slot);
             }
         }
