@@ -293,7 +293,8 @@ impl Admin {
                     acked: if verdict == Verdict::Ack { count } else { 0 },
                 },
             );
-            desk.send(queue, Request::Await(from, Sender::Channel { id: from, first_number: 0 }));
+            let sender = Sender::Channel { id: from, first_number: 0 };
+            desk.send(queue, Request::Await(from, sender, None));
             desk.fence(from);
         });
         stored.recv().await;

@@ -80,7 +80,7 @@ impl Forwarder {
         let distant = take(&mut self.distant);
         if is_persistent && !originals.is_empty() {
             for queue in distant {
-                env.broker.send(queue, Request::Await(channel(STORED), Sender::Patient));
+                env.broker.send(queue, Request::Await(channel(STORED), Sender::Patient, None));
             }
             self.syncs.raise(originals, channel(STORED), Patience::Sync, env);
         } else {

@@ -71,7 +71,8 @@ pub enum Request {
     /// A publish whose sender cares whether it is refused.
     Offer(Run, Sender),
     /// The channel's next fence is to wait for all that a queue on another node has been sent.
-    Await(ChannelId, Sender),
+    /// It is refused if the message at this position has gone back to the queue in a failover.
+    Await(ChannelId, Sender, Option<u64>),
     Requeue(Taken),
     /// These never reached the client, so they do not count as delivered.
     Restore(Taken),

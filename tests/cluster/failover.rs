@@ -64,6 +64,25 @@ fn without_a_majority_publishes_are_nacked_and_consumers_wait() {
 }
 
 #[test]
+fn commit_fails_if_a_failover_has_voided_its_acks() {
+    let mut cluster = Cluster::start(3);
+    cluster[0].raw().declare(led_here("jobs", &[]));
+    cluster[0].store_numbered("jobs", 0..2);
+    let [mut early, mut late] = [1, 1].map(|node| cluster[node].raw());
+    for raw in [&mut early, &mut late] {
+        raw.hold("jobs", 1).send(tx::Select {}).expect::<tx::SelectOk>();
+    }
+    cluster.kill(0);
+    cluster.await_down(1, 0);
+    cluster[1].raw().await_ready("jobs", 2);
+
+    early.send((ack(1), tx::Commit {}));
+    early.expect_close("channel 406 90.20 PRECONDITION_FAILED - partial tx completion");
+    late.hold("jobs", 1).send((requeue(1), ack(2), tx::Commit {})).expect::<tx::CommitOk>();
+    assert_eq!(late.drain("jobs"), ["1*"]);
+}
+
+#[test]
 fn features_hold_across_a_failover() {
     let mut cluster = Cluster::start(3);
     let mut raw = cluster[1].confirming();

@@ -1,6 +1,6 @@
 //! Transactions: publishes and acknowledgements that wait for a commit.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use bytes::{Buf, BytesMut};
 
@@ -91,15 +91,24 @@ impl Channel {
             self.enqueue(streak, Some(0), &mut streak_frames.into(), cx);
         }
         Message::each(&returns).for_each(|message| self.give_back(&message, cx));
-        let mut storing = BTreeSet::new();
+        // For each queue, the first position that is to leave it.
+        let mut storing = BTreeMap::<_, Option<u64>>::new();
         for (claim, verdict) in claims {
-            storing.extend(self.unacked.is_persistent(claim).then(|| self.unacked.queue_of(claim)));
+            if self.unacked.is_persistent(claim) {
+                self.unacked.positions(claim, |queue, it| {
+                    let first = storing.entry(queue).or_default();
+                    if verdict != Verdict::Requeue {
+                        *first = Some(it.start.min(first.unwrap_or(u64::MAX)));
+                    }
+                });
+            }
             self.settle(claim, verdict, cx);
         }
         let id = cx.link.channel_id(self.number);
-        for queue in storing {
+        for (queue, first) in storing {
             self.needs_sync = true;
-            cx.env.broker.send(queue, Request::Await(id, Sender::Channel { id, first_number: 0 }));
+            let sender = Sender::Channel { id, first_number: 0 };
+            cx.env.broker.send(queue, Request::Await(id, sender, first));
         }
         self.raise_fence(Purpose::Proceed, cx);
         self.wait(Method::TxCommit.id(), false, Awaits::Commit);

@@ -200,10 +200,6 @@ impl Unacked {
         }
     }
 
-    pub fn queue_of(&self, claim: Claim) -> QueueId {
-        self.entries[self.locate(claim)].source.queue
-    }
-
     #[inline]
     pub fn is_persistent(&self, claim: Claim) -> bool {
         self.entries[self.locate(claim)].run.as_ref().is_some_and(|run| run.persistent)

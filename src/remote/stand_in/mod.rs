@@ -140,7 +140,12 @@ impl StandIn {
                 let number = self.offer(Some(run), Some(sender), cx);
                 return sender.channel().map(|id| (id, number));
             }
-            Request::Await(id, sender) => return Some((id, self.offer(None, Some(sender), cx))),
+            Request::Await(id, sender, ticket) => {
+                if !self.has_ended && ticket.is_some_and(|it| self.in_session(it).is_none()) {
+                    cx.host.notify(id, Notice::Refused(0..1));
+                }
+                return Some((id, self.offer(None, Some(sender), cx)));
+            }
             Request::Release(tickets) => self.settle(tickets, Settlement::Release, cx),
             Request::Requeue(taken) => self.give_back(taken, Settlement::Requeue, cx),
             Request::Restore(taken) => self.give_back(taken, Settlement::Restore, cx),
@@ -272,12 +277,16 @@ impl StandIn {
         self.offer(Some(taken.run), Some(Sender::Patient), cx);
     }
 
-    /// What an earlier session has delivered is back in the queue already.
     fn settle(&mut self, tickets: Range<u64>, how: Settlement, cx: &mut Cx<impl Host>) {
-        if let Some(first) = self.attachment().map(|it| it.first_ticket)
-            && tickets.start >= first
+        if let Some((start, end)) = self.in_session(tickets.start).zip(self.in_session(tickets.end))
         {
-            self.send(Up::Settle(tickets.start - first..tickets.end - first, how), cx.post);
+            self.send(Up::Settle(start..end, how), cx.post);
         }
+    }
+
+    /// The guest's number for a ticket. What an earlier session has delivered has none, and is back
+    /// in the queue already.
+    fn in_session(&self, ticket: u64) -> Option<u64> {
+        ticket.checked_sub(self.attachment()?.first_ticket)
     }
 }
