@@ -26,6 +26,7 @@ pub struct Metrics {
     pub publishers: u64,
     pub consumers: u64,
     pub queues: u64,
+    pub queues_created: u64,
     pub queues_deleted: u64,
     /// By their `Kind`.
     pub of_deleted_queues: [QueueCounters; 3],
@@ -49,13 +50,16 @@ pub struct Totals {
     pub messages: Counters,
     pub churn: Churn,
     pub queues: u64,
+    pub queues_created: u64,
     pub queues_deleted: u64,
     pub of_deleted_queues: [QueueCounters; 3],
 }
 
 impl Metrics {
     pub fn totals(&self) -> Totals {
-        let Self { messages, churn, queues, queues_deleted, of_deleted_queues, .. } = *self;
-        Totals { messages, churn, queues, queues_deleted, of_deleted_queues }
+        let Self {
+            messages, churn, queues, queues_created, queues_deleted, of_deleted_queues, ..
+        } = *self;
+        Totals { messages, churn, queues, queues_created, queues_deleted, of_deleted_queues }
     }
 }

@@ -79,7 +79,9 @@ pub(super) struct Queues {
     shard: ShardId,
     /// Indexed by the topology's slots, so most belong to other shards and stay empty.
     slots: Vec<Option<Box<Slot>>>,
-    /// Since the start, not counting hidden ones.
+    /// None of these three counts hidden ones. A replicated queue comes and goes only once, and on
+    /// one node, wherever it is led in between.
+    pub count: u64,
     pub created: u64,
     pub deleted: u64,
     /// By their `Kind`.
@@ -112,6 +114,7 @@ impl Queues {
         Self {
             shard,
             slots: Vec::new(),
+            count: 0,
             created: 0,
             deleted: 0,
             of_deleted: Default::default(),
@@ -277,7 +280,7 @@ impl Queues {
     }
 
     pub fn insert(&mut self, queue: Queue, listed_as: QueueId, is_hidden: bool) {
-        self.created += u64::from(!is_hidden);
+        self.count += u64::from(!is_hidden);
         let (id, at) = (queue.id(), listed_as.slot as usize);
         if self.slots.len() <= at {
             self.slots.resize_with(at + 1, || None);
@@ -294,7 +297,7 @@ impl Queues {
         let slot = self.slots.get_mut(id.slot as usize)?.take()?;
         self.usage.replace(slot.counted, Usage::default());
         self.timers.remove(&(slot.timer, slot.queue.id()));
-        self.deleted += u64::from(!slot.is_hidden);
+        self.count -= u64::from(!slot.is_hidden);
         let QueueReport { kind, counters, .. } = slot.report(self.outbox.now);
         self.of_deleted[kind as usize] = self.of_deleted[kind as usize].and(&counters);
         Some(slot.queue)
@@ -306,6 +309,11 @@ impl Queues {
 
     fn close(&mut self, id: QueueId) {
         self.take_out(id).into_iter().for_each(|queue| queue.close(&mut self.outbox));
+    }
+
+    fn answers_for(&self, queue: &topology::Queue) -> bool {
+        let is_at_home = queue.home.as_ref().is_none_or(|it| it.node == self.stand_ins.post.me);
+        queue.id.shard == self.shard && is_at_home && !queue.definition.is_hidden
     }
 
     fn listed(&self, id: QueueId) -> Option<&Slot> {
@@ -337,6 +345,7 @@ fn find(slots: &mut [Option<Box<Slot>>], id: QueueId) -> Option<&mut Slot> {
 
 impl Effects for Queues {
     fn queue_added(&mut self, added: &topology::Queue, topology: &Topology) {
+        self.created += u64::from(self.answers_for(added));
         match added.is_remote {
             _ if added.id.shard != self.shard => {}
             _ if added.home.as_ref().is_some_and(|it| topology.is_left_over(added, it)) => {
@@ -360,7 +369,9 @@ impl Effects for Queues {
         }
     }
 
-    fn queue_removed(&mut self, id: QueueId) {
+    fn queue_removed(&mut self, removed: &topology::Queue) {
+        let id = removed.id;
+        self.deleted += u64::from(self.answers_for(removed));
         self.close(id);
         if self.is_clustered && id.shard == self.shard {
             self.remove_stand_in(id);

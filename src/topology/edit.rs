@@ -40,7 +40,7 @@ pub trait Effects {
     fn queue_added(&mut self, _queue: &Queue, _topology: &Topology) {}
     fn queue_rehomed(&mut self, _queue: &Queue, _topology: &Topology) {}
     fn queue_changed(&mut self, _id: QueueId, _settings: &Arc<Settings>) {}
-    fn queue_removed(&mut self, _id: QueueId) {}
+    fn queue_removed(&mut self, _queue: &Queue) {}
 }
 
 /// For a copy that has no queues to keep.
@@ -162,7 +162,7 @@ impl Topology {
         doomed: &mut Vec<ExchangeId>,
         effects: &mut impl Effects,
     ) {
-        effects.queue_removed(id);
+        effects.queue_removed(&self.queues[id.slot as usize]);
         for binding in take(self.incoming(Destination::Queue(id))) {
             self.unbind(&binding, doomed);
         }

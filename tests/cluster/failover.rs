@@ -1,5 +1,6 @@
 //! Quorum queues through the loss of nodes.
 
+use crate::api::{assert_has, column, json};
 use crate::harness::*;
 use crate::queues::*;
 use crate::support::*;
@@ -80,6 +81,34 @@ fn commit_fails_if_a_failover_has_voided_its_acks() {
     early.expect_close("channel 406 90.20 PRECONDITION_FAILED - partial tx completion");
     late.hold("jobs", 1).send((requeue(1), ack(2), tx::Commit {})).expect::<tx::CommitOk>();
     assert_eq!(late.drain("jobs"), ["1*"]);
+}
+
+#[test]
+fn many_queues_fail_over_at_once_and_that_is_no_churn() {
+    let mut cluster = Cluster::start(3);
+    let queues = numbered(0..100);
+    let declare = |name| {
+        let arguments = json!({"x-queue-type": "quorum", "x-queue-leader-locator": "client-local"});
+        json!({"vhost": "/", "name": name, "durable": true, "arguments": arguments})
+    };
+    let definitions = json!({"queues": Vec::from_iter(queues.iter().map(declare))});
+    cluster.api(0).post("definitions", definitions).is(204);
+    let publish_to_all = |broker: &Broker, body: &str| {
+        broker.confirm_all(queues.iter().map(|queue| persistent(queue, body)));
+    };
+    publish_to_all(&cluster[1], "before");
+    cluster.kill(0);
+    publish_to_all(&cluster[2], "after");
+
+    let (listed, mut raw) = (cluster.api(1).read("queues"), cluster[1].raw());
+    for node in [1, 2] {
+        let led = listed.as_array().unwrap().iter().filter(|it| it["leader"] == name(node));
+        assert!(led.count() > 0);
+    }
+    assert_eq!(column(&listed, "messages"), json!(vec![2; queues.len()]));
+    assert_eq!(raw.drain("57"), ["before*", "after"]);
+    let churn = &cluster.api(1).read("overview")["churn_rates"];
+    assert_has(churn, json!({"queue_created": 0, "queue_deleted": 0}));
 }
 
 #[test]

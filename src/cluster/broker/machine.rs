@@ -19,7 +19,6 @@ use tokio::task::block_in_place;
 use super::{Broker, keeper::Moves, lock, proposals::Proposal};
 use crate::{
     cluster::{link::encode, raft::Types},
-    routing::QueueId,
     topology::{
         Effects, Queue, Topology,
         cluster::{Batch, Roster},
@@ -54,7 +53,7 @@ impl Effects for Watcher<'_> {
         }
     }
 
-    fn queue_removed(&mut self, id: QueueId) {
+    fn queue_removed(&mut self, Queue { id, .. }: &Queue) {
         lock(&self.broker.0.queue_shards).remove(&id.serial);
         self.moves.homes.insert(id.serial, None);
     }

@@ -29,7 +29,7 @@ const OF_SHARDS: [Reading<Metrics>; 11] = [
     ("consumers", "Consumers.", |it| it.consumers),
     ("queues", "Queues.", |it| it.queues),
     ("queues_declared_total", "Declares of queues.", |it| it.churn.queues_declared),
-    ("queues_created_total", "Queues created or restored.", |it| it.queues + it.queues_deleted),
+    ("queues_created_total", "Queues created or restored.", |it| it.queues_created),
     ("queues_deleted_total", "Queues deleted.", |it| it.queues_deleted),
 ];
 

@@ -89,7 +89,7 @@ measures!(NODE, of_node(shards: &[Totals]) {
     channel_created: sum(shards, |it| it.churn.channels_opened),
     channel_closed: sum(shards, |it| it.churn.channels_closed),
     queue_declared: sum(shards, |it| it.churn.queues_declared),
-    queue_created: sum(shards, |it| it.queues + it.queues_deleted),
+    queue_created: sum(shards, |it| it.queues_created),
     queue_deleted: sum(shards, |it| it.queues_deleted),
 });
 
