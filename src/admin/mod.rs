@@ -51,6 +51,8 @@ pub struct Admin {
     collected: (Sender<Gathered>, Receiver<Gathered>),
     pub tunables: Tunables,
     pub node: Node,
+    /// Held during an import, which takes many times its file's size in memory.
+    pub importing: tokio::sync::Mutex<()>,
     /// Only in a cluster.
     broker: Option<Broker>,
     attendance: Arc<Mutex<survey::Attendance>>,
@@ -65,8 +67,8 @@ impl Admin {
         broker: Option<Broker>,
     ) -> Self {
         let (latency, collected) = (Mutex::new(Latency::new(shards.len())), unbounded());
-        let (replica, attendance) = (Mutex::new(replica), Arc::default());
-        Self { replica, shards, latency, collected, tunables, node, broker, attendance }
+        let (replica, (importing, attendance)) = (Mutex::new(replica), Default::default());
+        Self { replica, shards, latency, collected, tunables, node, importing, broker, attendance }
     }
 
     /// Reads the topology as it is now. Old edits are freed only once this copy has seen them, so

@@ -22,10 +22,15 @@ pub(super) type Plan = (Outcome, Option<Edit>);
 
 impl Topology {
     /// Carries out a command on a copy that is not kept in step with the others.
-    pub fn rehearse(&mut self, command: &Command, client: &Client) -> Result<()> {
+    /// Returns whether it has changed anything.
+    pub fn rehearse(&mut self, command: &Command, client: &Client) -> Result<bool> {
         let (_, edit) = self.plan(command, client)?;
         edit.iter().for_each(|edit| self.apply(edit, &mut NoEffects));
-        Ok(())
+        Ok(edit.is_some())
+    }
+
+    pub fn would_change(&self, command: &Command, client: &Client) -> Result<bool> {
+        Ok(self.plan(command, client)?.1.is_some())
     }
 
     pub(super) fn plan(&self, command: &Command, client: &Client) -> Result<Plan> {

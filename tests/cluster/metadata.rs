@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::api::assert_has;
 use crate::harness::*;
 use crate::support::*;
 
@@ -50,6 +51,49 @@ fn only_one_of_racing_declares_wins() {
 }
 
 #[test]
+fn racing_changes_to_one_record_all_hold() {
+    let cluster = Cluster::start(3);
+    let apis = [0, 1, 2].map(|node| cluster.api(node));
+    let race = |requests: &[(&str, String, Value)]| {
+        std::thread::scope(|scope| {
+            let racers =
+                requests.iter().zip(apis.iter().cycle()).map(|((method, path, body), api)| {
+                    scope.spawn(move || api.send(method, path, body.to_string()).status)
+                });
+            let racers = Vec::from_iter(racers);
+            let mut statuses = Vec::from_iter(racers.into_iter().map(|it| it.join().unwrap()));
+            statuses.sort();
+            statuses
+        })
+    };
+    for name in numbered(0..5) {
+        let (user, vhost) = (format!("users/{name}"), format!("vhosts/{name}"));
+        let limit =
+            |kind, which| ("PUT", format!("{kind}-limits/{name}/max-{which}"), json!({"value": 7}));
+        let bodies = [json!({"description": "new"}), json!({"tags": ["new"]}), json!({})];
+        assert_eq!(race(&bodies.map(|it| ("PUT", vhost.clone(), it))), [201, 204, 204]);
+        apis[0].add_user(&name, "");
+        let import = json!({"users": [{"name": name, "tags": ["monitoring"]}]});
+        let changes = [
+            limit("user", "connections"),
+            limit("user", "channels"),
+            ("POST", "definitions".into(), import),
+            limit("vhost", "connections"),
+            limit("vhost", "queues"),
+        ];
+        assert_eq!(race(&changes), [204; 5]);
+        let limits = json!({"max-connections": 7, "max-channels": 7});
+        assert_has(&apis[1].read(&user), json!({"tags": ["monitoring"], "limits": limits}));
+        assert_has(&apis[1].read(&vhost), json!({"description": "new", "tags": ["new"]}));
+        let limits = apis[2].column(&format!("vhost-limits/{name}"), "value");
+        assert_eq!(limits, json!([{"max-connections": 7, "max-queues": 7}]));
+
+        race(&[limit("user", "channels"), ("DELETE", user.clone(), json!({}))]);
+        apis[0].get(&user).is(404);
+    }
+}
+
+#[test]
 fn minority_refuses_changes_and_heals() {
     let cluster = Cluster::start(3);
     let mut raw = cluster[0].confirming();
@@ -66,6 +110,10 @@ fn minority_refuses_changes_and_heals() {
     raw.put(publish("", "local", "kept")).declare(declare_queue("local"));
     raw.send(delete_queue("local")).expect_close(&format!("connection 541 50.40 {refusal}"));
     cluster.api(0).put("vhosts/new", json!({})).refuses(503, "majority");
+    let everything = json!({"configure": ".*", "write": ".*", "read": ".*"});
+    cluster.api(0).put("permissions/%2F/guest", everything).refuses(503, "majority");
+    let import = json!({"vhosts": [{"name": "new"}]});
+    cluster.api(0).post("definitions", import).refuses(503, "majority");
     cluster.api(0).delete("queues/%2F/local").refuses(503, "majority");
 
     cluster.heal();

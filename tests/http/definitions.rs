@@ -181,3 +181,20 @@ fn a_parameter_too_deep_to_be_read_back_is_refused() {
     api.send("PUT", "global-parameters/deep", nested(64)).is(201);
     api.post("definitions", api.read("definitions")).is(204);
 }
+
+#[test]
+fn other_requests_are_served_during_an_import() {
+    let (_broker, api) = start();
+    let queues = ["first", "last"].map(|name| json!({"name": name, "durable": true}));
+    let binding = |queue: &str, key: &str| json!({"source": "amq.direct", "destination": queue, "destination_type": "queue", "routing_key": key});
+    let mut bindings = Vec::from_iter(numbered(0..40_000).iter().map(|key| binding("first", key)));
+    bindings.push(binding("last", "last"));
+    let is_routed = |key| api.publish("amq.direct", key, "").is(200)["routed"] == true;
+    std::thread::scope(|scope| {
+        let file = json!({"queues": queues, "bindings": bindings});
+        scope.spawn(|| api.post("definitions/%2F", file).is(204));
+        eventually("it has begun", || is_routed("0"));
+        assert!(!is_routed("last"));
+    });
+    assert!(is_routed("last"));
+}

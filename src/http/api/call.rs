@@ -80,9 +80,30 @@ impl Call {
     }
 
     pub async fn put(&self, record: Record) -> Result<StatusCode> {
-        let is_new = self.admin.read(|topology| topology.record(&record.key()).is_none());
-        self.apply(Intent::Put(record)).await?;
-        Ok(created_if(is_new))
+        self.put_with(|_| Ok(record.clone())).await
+    }
+
+    /// For a record that is made from the one that it replaces.
+    pub async fn put_with(&self, make: impl Fn(&Topology) -> Result<Record>) -> Result<StatusCode> {
+        self.revise(|topology| Ok(vec![Intent::replace(topology, make(topology)?)])).await
+    }
+
+    /// Plans again if another change gets in between. It answers 201 if the first record is new.
+    pub async fn revise(
+        &self,
+        plan: impl Fn(&Topology) -> Result<Vec<Intent<'static>>>,
+    ) -> Result<StatusCode> {
+        let mut attempts = 0;
+        loop {
+            let intents = self.admin.read(&plan)?;
+            let is_new = matches!(intents.first(), Some(Intent::Revise { seen: None, .. }));
+            attempts += 1;
+            match self.admin.apply_all(&self.caller.actor, &intents).await {
+                Ok(_) => return Ok(created_if(is_new)),
+                Err(failed) if failed.is_worth_retrying(attempts) => {}
+                Err(failed) => return Err(failed.error.into()),
+            }
+        }
     }
 
     pub async fn remove(&self, key: RecordKey) -> Result<StatusCode> {
@@ -93,12 +114,6 @@ impl Call {
     /// Carries out a method in the path's vhost, and tells whether it changed anything.
     pub async fn execute(&self, method: Method<'_>) -> Result<bool> {
         self.apply(Intent::Method(&self.path["vhost"], method)).await
-    }
-
-    /// For intents that cannot fail once the first has succeeded.
-    pub async fn apply_all(&self, intents: &[Intent<'_>]) -> Result<()> {
-        self.admin.apply_all(&self.caller.actor, intents).await.map_err(|it| it.error)?;
-        Ok(())
     }
 
     async fn apply(&self, intent: Intent<'_>) -> Result<bool> {

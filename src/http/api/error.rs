@@ -39,6 +39,11 @@ impl Error {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "service_unavailable", reason)
     }
 
+    /// RabbitMQ answers 400 where the vhost or the user of a permission is missing.
+    pub fn without_404(self) -> Self {
+        if self.status == StatusCode::NOT_FOUND { Self::bad_request(self) } else { self }
+    }
+
     pub fn not_found() -> Self {
         Self::new(StatusCode::NOT_FOUND, "Object Not Found", "Not Found")
     }

@@ -14,7 +14,7 @@ use crate::{
         Command, Effects, Made, QueueDefinition, Replica, Topology,
         edit::Edit,
         plan::Plan,
-        records::RecordKey,
+        records::{Record, RecordKey},
         stored::{self, Change},
     },
     wire::{Error, Frame, Method, ReplyCode, Result, Text},
@@ -56,6 +56,12 @@ pub enum Order {
         node: NodeId,
         is_member: bool,
     },
+    /// Fails unless the record with this key is still the one, in JSON, that was `seen`.
+    IfUnchanged {
+        key: RecordKey,
+        seen: Option<Vec<u8>>,
+        order: Box<Order>,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -72,11 +78,19 @@ pub enum Proposed {
 }
 
 impl Order {
+    pub fn if_unchanged(self, key: RecordKey, seen: Option<&Record>) -> Self {
+        Self::IfUnchanged { key, seen: seen.map(stored::record_value), order: Box::new(self) }
+    }
+
     /// Whether it clears up after something that has already ended, and so has to take effect
     /// however long that takes.
     pub fn is_owed(&self) -> bool {
         matches!(self, Self::Forget(_) | Self::Disown(_) | Self::Advance { .. })
     }
+}
+
+fn parse_record(json: &[u8]) -> Result<Record> {
+    serde_json::from_slice(json).map_err(|error| ReplyCode::PreconditionFailed.because(error))
 }
 
 pub fn no_majority() -> Error {
@@ -93,24 +107,36 @@ impl Topology {
         method: Option<&Method<'_>>,
         client: &Client,
     ) -> Result<Proposed> {
+        Ok(match (command, self.plan(command, client)?) {
+            // A declare that has timed out may yet make an exclusive queue.
+            (Command::DeleteExclusiveQueues, _) | (_, (_, Some(_))) => {
+                Proposed::Order(self.order_for(command, method, client))
+            }
+            (_, (outcome, None)) => Proposed::Answer(outcome),
+        })
+    }
+
+    /// The same for a command that has been judged already, and changes something.
+    pub fn order_for(
+        &self,
+        command: &Command,
+        method: Option<&Method<'_>>,
+        client: &Client,
+    ) -> Order {
         let Cluster { standing, run, .. } = self.cluster().expect("it is in a cluster");
         let caller = Caller { node: standing.me, run: *run, connection: client.connection };
         let of_method = |method: &Method<'_>, is_exclusive, is_hidden| {
             let (vhost, frame) = (client.vhost_name.to_vec(), stored::encode(method, Vec::new()));
             Order::Method { vhost, frame, caller, is_exclusive, is_hidden }
         };
-        Ok(Proposed::Order(match (command, self.plan(command, client)?) {
-            // A declare that has timed out may yet take effect.
-            (Command::DeleteExclusiveQueues, _) => Order::Disown(caller),
-            (_, (outcome, None)) => return Ok(Proposed::Answer(outcome)),
-            (Command::DeclareQueue(it), _) => {
-                of_method(&it.declare(), it.owner.is_some(), it.is_hidden)
-            }
-            (Command::ForgetQueue(queue), _) => Order::Forget(vec![queue.serial]),
-            (Command::Put(record), _) => Order::Put(stored::record_value(record)),
-            (Command::Remove(key), _) => Order::Remove(key.clone()),
+        match command {
+            Command::DeleteExclusiveQueues => Order::Disown(caller),
+            Command::DeclareQueue(it) => of_method(&it.declare(), it.owner.is_some(), it.is_hidden),
+            Command::ForgetQueue(queue) => Order::Forget(vec![queue.serial]),
+            Command::Put(record) => Order::Put(stored::record_value(record)),
+            Command::Remove(key) => Order::Remove(key.clone()),
             _ => of_method(method.expect("any other command comes of one"), false, false),
-        }))
+        }
     }
 
     fn plan_order(&self, order: &Order) -> Result<Plan> {
@@ -128,10 +154,13 @@ impl Topology {
                 let home = Home { node, run, owner, is_hidden, replicas: None };
                 return self.plan_method(frame, &client, home);
             }
-            Order::Put(json) => {
-                let record = serde_json::from_slice(json)
-                    .map_err(|error| ReplyCode::PreconditionFailed.because(error))?;
-                return self.plan(&Command::Put(record), &own);
+            Order::Put(json) => return self.plan(&Command::Put(parse_record(json)?), &own),
+            Order::IfUnchanged { key, seen, order } => {
+                // Parsed, since another version may write the same record differently.
+                let seen = seen.as_deref().map(parse_record).transpose()?;
+                return self
+                    .check_unchanged(key, seen.as_ref())
+                    .and_then(|()| self.plan_order(order));
             }
             Order::Remove(key) => return self.plan(&Command::Remove(key.clone()), &own),
             Order::Disown(caller) => {

@@ -5,11 +5,19 @@ use std::sync::Arc;
 use super::{Json, Record, RecordKey, User, Vhost};
 use crate::{
     queue::Kind,
-    topology::{Topology, edit::Edit},
+    topology::{Topology, edit::Edit, stored::record_value},
     wire::{MAX_NESTING, ReplyCode, Result},
 };
 
 impl Topology {
+    /// Fails with 405 unless the record with this key is `seen`.
+    pub fn check_unchanged(&self, key: &RecordKey, seen: Option<&Record>) -> Result<()> {
+        if self.record(key).map(record_value) == seen.map(record_value) {
+            return Ok(());
+        }
+        Err(ReplyCode::ResourceLocked.because("it keeps being changed by others"))
+    }
+
     pub(in crate::topology) fn plan_put(&self, record: &Record) -> Result<Edit> {
         let key = record.key();
         let (vhost, user) = key.parents();

@@ -54,3 +54,16 @@ pub struct Binding {
     #[serde(default)]
     pub arguments: Arguments,
 }
+
+impl Binding {
+    pub fn row<'a>(&'a self, vhost: &'a str) -> bindings::Row<'a> {
+        bindings::Row {
+            vhost,
+            source: &self.source,
+            kind: self.destination_type,
+            destination: &self.destination,
+            key: &self.routing_key,
+            arguments: self.arguments.as_table(),
+        }
+    }
+}

@@ -2,7 +2,7 @@
 //! them only if none fails. As in RabbitMQ it adds and replaces but never deletes, and it leaves
 //! a queue or exchange that exists as it is.
 
-use std::{fmt::Write, mem::take, sync::Arc};
+use std::{borrow::Cow, collections::BTreeMap, fmt::Write, mem::take, sync::Arc};
 
 use super::{file::File, is_built_in};
 use crate::{
@@ -17,10 +17,12 @@ use crate::{
         Topology,
         records::{Record, Vhost},
     },
+    wire::{self, ReplyCode},
 };
 
 const MAX_FAULTS_SHOWN: usize = 50;
 const PARAMETERS: &str = "parameters";
+const BINDINGS: &str = "bindings";
 /// It identifies the cluster that made the export.
 const CLUSTER_ID: &str = "internal_cluster_id";
 
@@ -49,30 +51,26 @@ pub(super) async fn import_as(
     vhost: Option<&str>,
     text: &[u8],
 ) -> Result<()> {
-    let mut file = parse(text)?;
-    let mut plan = Plan { only_vhost: vhost, ..Plan::default() };
-    admin.read(|topology| {
-        if vhost.is_none() {
-            plan.add_accounts(&mut file, actor, topology);
+    let (_turn, mut attempts) = (admin.importing.lock().await, 0);
+    loop {
+        let (mut file, copy) = (parse(text)?, admin.read(Topology::clone));
+        let Plan { intents, places, mut faults, .. } = Plan::of(&mut file, actor, vhost, &copy);
+        // An administrator may import what their own patterns would not let them declare.
+        let rehearsed = match admin.rehearse(Cow::Owned(copy), &Actor::Owner, &intents) {
+            Ok(rehearsed) if faults.is_empty() => rehearsed,
+            rehearsed => {
+                let failures = rehearsed.err().into_iter().flatten();
+                faults.extend(failures.map(|it| (places[it.index], it.error.into())));
+                return Err(refusal(faults, attempts > 0));
+            }
+        };
+        attempts += 1;
+        match admin.carry_out(rehearsed).await {
+            Ok(_) => return Ok(()),
+            Err(failed) if failed.is_worth_retrying(attempts) => {}
+            Err(failed) => return Err(interruption(places[failed.index], &failed.error)),
         }
-        plan.add_settings(&mut file, topology);
-    });
-    admin.read(|topology| plan.add_topology(&file, topology));
-    plan.defer_queue_limits();
-
-    // An administrator may import what their own patterns would not let them declare.
-    let Plan { intents, places, mut faults, .. } = plan;
-    let failed = admin.rehearse(&Actor::Owner, &intents);
-    faults.extend(failed.into_iter().map(|it| (places[it.index], it.error.into())));
-    if !faults.is_empty() {
-        return Err(refusal(&faults));
     }
-    admin.apply_all(&Actor::Owner, &intents).await.map(drop).map_err(|failed| {
-        let ((list, index), reason) = (places[failed.index], failed.error.reason());
-        Error::bad_request(format_args!(
-            "a change made meanwhile stopped the import at {list}[{index}]: {reason}"
-        ))
-    })
 }
 
 /// A list of the file, and an index in it.
@@ -90,6 +88,24 @@ struct Plan<'a> {
 }
 
 impl<'a> Plan<'a> {
+    fn of(
+        file: &'a mut File,
+        actor: &Actor,
+        only_vhost: Option<&'a str>,
+        topology: &Topology,
+    ) -> Self {
+        let mut plan = Self { only_vhost, ..Self::default() };
+        if only_vhost.is_none() {
+            plan.add_accounts(file, actor, topology);
+        }
+        plan.add_settings(file, topology);
+        plan.add_topology(file, topology);
+        plan.add_bindings(file);
+        plan.defer_queue_limits();
+        plan.guard_accounts(topology);
+        plan
+    }
+
     fn add_accounts(&mut self, file: &mut File, actor: &Actor, topology: &Topology) {
         self.add("users", take(&mut file.users), |_, it| {
             Ok([Intent::Put(it.form.record(it.name.as_str(), topology)?)])
@@ -145,19 +161,26 @@ impl<'a> Plan<'a> {
                 !is_built_in(&it.name) && queues::named(topology, vhost, &it.name).is_none();
             Ok(is_new.then(|| Intent::Method(vhost, it.form.declare(&it.name))))
         });
-        self.add("bindings", &file.bindings, |plan, it| {
-            let row = bindings::Row {
-                vhost: plan.vhost_name(&it.vhost)?,
-                source: &it.source,
-                kind: it.destination_type,
-                destination: &it.destination,
-                key: &it.routing_key,
-                arguments: it.arguments.as_table(),
-            };
-            let is_skipped = row.source.is_empty()
-                || (row.kind == bindings::Kind::Queue && is_built_in(row.destination));
-            Ok((!is_skipped).then(|| Intent::Method(row.vhost, row.bind())))
+    }
+
+    /// In order, since each copy of the topology keeps them in a tree, and a large one is several
+    /// times slower to fill at random.
+    fn add_bindings(&mut self, file: &'a File) {
+        let mut rows = Vec::with_capacity(file.bindings.len());
+        for (index, it) in file.bindings.iter().enumerate() {
+            match self.vhost_name(&it.vhost) {
+                Ok(vhost) => rows.push((index, it.row(vhost))),
+                Err(error) => self.faults.push(((BINDINGS, index), error)),
+            }
+        }
+        rows.retain(|(_, row)| {
+            !(row.source.is_empty()
+                || row.kind == bindings::Kind::Queue && is_built_in(row.destination))
         });
+        rows.sort_by_key(|(_, row)| row.order());
+        for (index, row) in rows {
+            self.push((BINDINGS, index), Intent::Method(row.vhost, row.bind()));
+        }
     }
 
     /// A limit may have been lowered below the number of queues, so the file's own holds last.
@@ -169,6 +192,19 @@ impl<'a> Plan<'a> {
                 let limited = vhost.clone();
                 Arc::make_mut(vhost).max_queues = None;
                 self.push(place, Intent::Put(Record::Vhost(limited)));
+            }
+        }
+    }
+
+    /// Users and vhosts keep what the file leaves out, which must not undo a change made meanwhile.
+    fn guard_accounts(&mut self, topology: &Topology) {
+        let mut latest = BTreeMap::new();
+        for intent in &mut self.intents {
+            if let Intent::Put(new @ (Record::User(_) | Record::Vhost(_))) = intent {
+                let (key, new) = (new.key(), new.clone());
+                let seen = latest.insert(key.clone(), new.clone());
+                let seen = seen.or_else(|| topology.record(&key).cloned());
+                *intent = Intent::Revise { key, seen, new: Some(new) };
             }
         }
     }
@@ -208,8 +244,23 @@ impl<'a> Plan<'a> {
     }
 }
 
-fn refusal(faults: &[(Place, Error)]) -> Error {
-    let mut reason = String::from("nothing was imported:");
+fn interruption((list, index): Place, error: &wire::Error) -> Error {
+    let reason = format_args!("the import at {list}[{index}]: {}", error.reason());
+    match error.code() {
+        ReplyCode::InternalError => {
+            Error::unavailable(format_args!("could not go on with {reason}"))
+        }
+        _ => Error::bad_request(format_args!("a change made meanwhile stopped {reason}")),
+    }
+}
+
+fn refusal(mut faults: Vec<(Place, Error)>, has_begun: bool) -> Error {
+    // Back into the file's order.
+    faults.sort_by_key(|&((list, index), _)| (list == BINDINGS).then_some(index));
+    let mut reason = String::from(match has_begun {
+        true => "a change made meanwhile stopped the import:",
+        false => "nothing was imported:",
+    });
     for ((list, index), error) in faults.iter().take(MAX_FAULTS_SHOWN) {
         // One line each, whatever the names in it hold.
         let text = error.to_string().trim().replace(char::is_control, " ");

@@ -10,6 +10,7 @@ use axum::{
 };
 use bytes::Bytes;
 use http::{StatusCode, header};
+use tokio::{runtime::Handle, task::spawn_blocking};
 
 use super::{Call, Error, Result, resources::properties_key::escape};
 pub use import::{check_form, import};
@@ -25,7 +26,13 @@ pub async fn download(call: Call) -> Result<impl IntoResponse> {
 pub async fn upload(call: Call) -> Result<StatusCode> {
     let text = uploaded_file(&call).await?;
     call.admin.read(|topology| call.check_parents(topology))?;
-    import::import_as(&call.admin, &call.caller.actor, call.path.get("vhost"), &text).await?;
+    // A thread of its own, since a large file takes seconds. It goes on if the caller goes away.
+    let runtime = Handle::current();
+    let import = spawn_blocking(move || {
+        let (actor, vhost) = (&call.caller.actor, call.path.get("vhost"));
+        runtime.block_on(import::import_as(&call.admin, actor, vhost, &text))
+    });
+    import.await.expect("a panic ends the process")?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -100,11 +100,11 @@ async fn set(call: &Call, value: i64) -> Result<StatusCode> {
         new.set_limit(name, value).map(|()| new.into())
     }
     let name = &call.path["name"];
-    let record = call.admin.read(|topology| match call.path.get("vhost") {
+    call.put_with(|topology| match call.path.get("vhost") {
         Some(vhost) => changed(topology.vhost_record(vhost), name, value).map(Record::Vhost),
         None => changed(topology.user(&call.path["user"]), name, value).map(Record::User),
-    })?;
-    call.put(record).await
+    })
+    .await
 }
 
 fn reply<'a, T: Limited + 'a>(

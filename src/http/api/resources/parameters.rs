@@ -40,21 +40,22 @@ pub async fn show(call: Call) -> Result<Document> {
 
 pub async fn put(call: Call) -> Result<StatusCode> {
     let (Form { value }, path) = (call.form()?, &call.path);
-    let vhost = call.admin.read(|topology| topology.vhost_record(&path["vhost"]).cloned());
-    let vhost = vhost.ok_or_else(Error::not_found)?;
-    call.put(record(&vhost, &path["component"], &path["name"], value)?).await
+    call.put_with(|topology| {
+        let vhost = topology.vhost_record(&path["vhost"]).ok_or_else(Error::not_found)?;
+        record(vhost, &path["component"], &path["name"], value.clone())
+    })
+    .await
 }
 
 pub async fn delete(call: Call) -> Result<StatusCode> {
-    let without_limits = call.admin.read(|topology| match named(&call, topology).next() {
-        Some(Parameter::Limits(vhost)) => record(vhost, LIMITS, "", Value::Null).map(Some),
-        Some(Parameter::OperatorPolicy(_)) => Ok(None),
-        None => Err(Error::not_found()),
-    })?;
-    match without_limits {
-        Some(vhost) => call.put(vhost).await,
-        None => policies::delete::<OPERATORS>(call).await,
+    if &call.path["component"] == OPERATOR_POLICY {
+        return policies::delete::<OPERATORS>(call).await;
     }
+    call.put_with(|topology| match named(&call, topology).next() {
+        Some(Parameter::Limits(vhost)) => record(vhost, LIMITS, "", Value::Null),
+        _ => Err(Error::not_found()),
+    })
+    .await
 }
 
 pub fn record(vhost: &Vhost, component: &str, name: &str, value: Value) -> Result<Record> {

@@ -32,8 +32,7 @@ pub async fn put(call: Call) -> Result<StatusCode> {
     let Form { configure, write, read } = call.form()?;
     let (vhost, user) = (call.path.owned("vhost"), call.path.owned("user"));
     let permission = Permission { user, vhost, configure, write, read };
-    // RabbitMQ answers 400 for a missing vhost or user.
-    call.put(Record::Permission(permission.into())).await.map_err(Error::bad_request)
+    call.put(Record::Permission(permission.into())).await.map_err(Error::without_404)
 }
 
 pub async fn delete(call: Call) -> Result<StatusCode> {

@@ -26,19 +26,18 @@ pub async fn put(call: Call) -> Result<StatusCode> {
     let (vhost, user) = (call.path.owned("vhost"), call.path.owned("user"));
     call.put(record(TopicPatterns { user, vhost, exchange, write, read })?)
         .await
-        .map_err(Error::bad_request)
+        .map_err(Error::without_404)
 }
 
 pub async fn delete(call: Call) -> Result<StatusCode> {
-    let removal = |it: &TopicPatterns| {
-        let TopicPatterns { vhost, user, exchange, .. } = it.clone();
-        Intent::Remove(RecordKey::TopicPermission { vhost, user, exchange })
-    };
-    let removals = call.admin.read(|topology| {
-        at_least_one(&call, topology).map(|rows| Vec::from_iter(rows.into_iter().map(removal)))
-    })?;
-    call.apply_all(&removals).await?;
-    Ok(StatusCode::NO_CONTENT)
+    call.revise(|topology| {
+        let removal = |it: &TopicPatterns| {
+            let TopicPatterns { vhost, user, exchange, .. } = it.clone();
+            Intent::removal(topology, RecordKey::TopicPermission { vhost, user, exchange })
+        };
+        Ok(at_least_one(&call, topology)?.into_iter().filter_map(removal).collect())
+    })
+    .await
 }
 
 pub fn record(patterns: TopicPatterns) -> Result<Record> {

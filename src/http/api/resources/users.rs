@@ -77,8 +77,7 @@ pub async fn show(call: Call) -> Result<Document> {
 }
 
 pub async fn put(call: Call) -> Result<StatusCode> {
-    let form: Form = call.form()?;
-    call.put(call.admin.read(|topology| form.record(&call.path["user"], topology))?).await
+    call.put_with(|topology| call.form::<Form>()?.record(&call.path["user"], topology)).await
 }
 
 pub async fn delete(call: Call) -> Result<StatusCode> {
@@ -90,11 +89,10 @@ pub async fn delete_many(call: Call) -> Result<StatusCode> {
     struct Form {
         users: BTreeSet<String>,
     }
-    let Form { mut users } = call.form()?;
-    call.admin.read(|topology| users.retain(|name| topology.user(name).is_some()));
-    call.apply_all(&Vec::from_iter(users.into_iter().map(RecordKey::User).map(Intent::Remove)))
-        .await?;
-    Ok(StatusCode::NO_CONTENT)
+    let Form { users } = call.form()?;
+    let keys = || users.iter().cloned().map(RecordKey::User);
+    call.revise(|topology| Ok(keys().filter_map(|it| Intent::removal(topology, it)).collect()))
+        .await
 }
 
 pub async fn whoami(call: Call) -> Document {

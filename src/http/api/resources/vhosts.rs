@@ -7,7 +7,6 @@ use crate::{
     admin::{Actor, Intent},
     connection::Permission,
     http::api::{
-        call::created_if,
         json::{Flag, Tags},
         rates::{View, measures},
     },
@@ -78,13 +77,15 @@ pub async fn show(call: Call) -> Result<Document> {
 
 pub async fn put(call: Call) -> Result<StatusCode> {
     let name = &call.path["vhost"];
-    let old = call.admin.read(|topology| topology.vhost_record(name).cloned());
-    let mut vhost = draft(name, old.as_deref());
-    call.form::<Form>()?.update(&mut vhost)?;
-    let grant = grant(&call.caller.actor, name).filter(|_| old.is_none());
-    let records = [Record::Vhost(vhost.into())].into_iter().chain(grant);
-    call.apply_all(&Vec::from_iter(records.map(Intent::Put))).await?;
-    Ok(created_if(old.is_none()))
+    call.revise(|topology| {
+        let old = topology.vhost_record(name).map(Arc::as_ref);
+        let mut vhost = draft(name, old);
+        call.form::<Form>()?.update(&mut vhost)?;
+        let grant = grant(&call.caller.actor, name).filter(|_| old.is_none()).map(Intent::Put);
+        let put = Intent::replace(topology, Record::Vhost(vhost.into()));
+        Ok([put].into_iter().chain(grant).collect())
+    })
+    .await
 }
 
 pub async fn delete(call: Call) -> Result<StatusCode> {
