@@ -119,18 +119,20 @@ impl Consumers {
         self.dry_count > 0
     }
 
-    /// The prefetch and the round trip of those that have a prefetch, on average.
-    pub fn mean_terms(&self) -> (u32, RoundTrip) {
+    /// Of those that a prefetch limits: the mean of their own, whether any shares that of its
+    /// channel, and their mean round trip.
+    pub fn mean_terms(&self) -> (u32, bool, RoundTrip) {
+        let is_shared = |it: &Terms| it.channel_prefetch.as_ref().is_some_and(|it| it.limit() > 0);
         let limited = self.all.iter().filter_map(|(_, Consumer { terms, state, .. })| {
-            let limits = terms.channel_prefetch.iter().map(|it| it.limit()).chain([terms.prefetch]);
             let is_live = matches!(state, State::Active | State::Starved);
-            Some((limits.filter(|&limit| limit > 0 && is_live).min()?, terms.round_trip))
+            (is_live && (terms.prefetch > 0 || is_shared(terms))).then_some(terms)
         });
-        let mean = |of: fn((u16, RoundTrip)) -> u64| {
+        let mean = |of: fn(&Terms) -> u64| {
             limited.clone().map(of).sum::<u64>() / limited.clone().count().max(1) as u64
         };
-        let round_trip = RoundTrip { least: mean(|it| it.1.least), jitter: mean(|it| it.1.jitter) };
-        (mean(|it| it.0.into()) as u32, round_trip)
+        let (least, jitter) = (mean(|it| it.round_trip.least), mean(|it| it.round_trip.jitter));
+        let prefetch = mean(|it| if it.prefetch > 0 { it.prefetch } else { u16::MAX }.into());
+        (prefetch as u32, limited.clone().any(is_shared), RoundTrip { least, jitter })
     }
 
     /// The exclusive one, or the single active one.

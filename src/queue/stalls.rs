@@ -51,8 +51,10 @@ pub struct Stalls {
     /// By [`Stall`].
     pub times: [Nanos; 3],
     pub settled: Settled,
-    /// The means over the consumers that have a prefetch, or 0 if none has.
+    /// The means over the consumers that have a prefetch, or 0 if none has. One that has only its
+    /// channel's counts with the highest.
     pub prefetch: u32,
+    pub has_channel_prefetch: bool,
     pub round_trip: RoundTrip,
 }
 
@@ -76,8 +78,8 @@ impl Queue {
         self.stalls.note(self.stalls.current.map(|(stall, _)| stall), now);
         let settled = std::mem::take(&mut self.stalls.settled);
         let times = Some(std::mem::take(&mut self.stalls.totals)).filter(|it| *it != [0; 3])?;
-        let (prefetch, round_trip) = self.consumers.mean_terms();
-        Some(Stalls { times, settled, prefetch, round_trip })
+        let (prefetch, has_channel_prefetch, round_trip) = self.consumers.mean_terms();
+        Some(Stalls { times, settled, prefetch, has_channel_prefetch, round_trip })
     }
 
     /// After a deal.

@@ -8,12 +8,14 @@ use crate::{situation::*, support::*};
 fn backlog_without_consumers() {
     let broker = Broker::start(2);
     let mut raw = broker.raw();
-    let (queue, _idle) = (broker.filled_queue(&mut raw, 7), broker.queue(&mut raw));
+    let (queue, idle) = (broker.filled_queue(&mut raw, 7), broker.queue(&mut raw));
     let expected = format!(
         "{queue}: no consumers\n  Evidence: 7 messages wait, and nobody consumes.\n  \
          Change: start a consumer, or set a limit or a TTL.\n"
     );
     assert_eq!(broker.ctl(&["advise"]), expected);
+    let evidence = &broker.ctl_json(&["advise", &idle])[0]["evidence"];
+    assert_eq!(evidence, "no message waits, and nobody consumes");
     broker.try_ctl(&["advise", "missing"]).assert_fails(65, "No such vhost or queue");
 }
 
@@ -42,6 +44,25 @@ fn consumer_that_sends_single_acks_in_batches() {
         tags.into_iter().fold(&mut consumer, |consumer, tag| consumer.send(ack(tag))).flush();
     });
     assert!((16..=64).contains(&advice["prefetch"].as_u64().unwrap()), "{advice}");
+}
+
+#[test]
+fn consumers_that_share_a_channel_wide_prefetch() {
+    let broker = Broker::start(2);
+    let queue = broker.filled_queue(&mut broker.raw(), 5000);
+    let mut channel = distant_client(&broker, 100);
+    channel.qos(channel_prefetch(8));
+    for tag in numbered(0..8) {
+        channel.send(basic::Consume { nowait: true, ..consume_as(&queue, &tag) });
+    }
+    // Each gets one message at a time. With eight each, they would never idle.
+    let advice = advice_while(&broker, &queue, "prefetch", || {
+        let tags = [(); 8].map(|()| channel.delivery().method.delivery_tag);
+        pause(100 + 100);
+        channel.send(ack_through(tags[7])).flush();
+    });
+    assert!((2..=7).contains(&advice["prefetch"].as_u64().unwrap()), "{advice}");
+    assert!(advice["remedy"].as_str().unwrap().contains("channel-wide"), "{advice}");
 }
 
 #[test]

@@ -79,11 +79,7 @@ pub fn advise(queue: &QueueReport, window: &Window, home: Option<&Home>) -> Advi
         Case::serial_confirms,
         Case::syncs,
     ];
-    causes.iter().find_map(|cause| cause(&case)).unwrap_or_else(|| {
-        let waited = millis(case.sample.times(Stage::Wait).quantile(0.99) as f64);
-        let evidence = format!("consumers keep up: 99% of the messages waited {waited} ms or less");
-        Advice::new(Bottleneck::None, evidence, "nothing")
-    })
+    causes.iter().find_map(|cause| cause(&case)).unwrap_or_else(|| case.nothing())
 }
 
 impl Advice {
@@ -123,9 +119,15 @@ impl Case<'_> {
     /// a round trip. While it is not saturated, the two add up to the time until an ack.
     fn out_of_prefetch(&self) -> Option<Advice> {
         let (share, acks) = (self.stalled(Stall::Prefetch)?, self.sample.times(Stage::Ack));
-        let prefetch = f64::from(self.sample.stalls.prefetch.max(1));
+        let shared = self.share_of_channel_prefetch();
+        let prefetch = shared.unwrap_or(self.sample.stalls.prefetch.max(1).into());
+        let limit = if shared.is_some() {
+            "share of a channel-wide prefetch, about"
+        } else {
+            "prefetch of"
+        };
         let waited = format!(
-            "messages waited {} of the time with every consumer at its prefetch of {prefetch}",
+            "messages waited {} of the time with every consumer at its {limit} {prefetch}",
             percent(share)
         );
         if acks.count() == 0 {
@@ -138,8 +140,10 @@ impl Case<'_> {
             ));
         }
         let Stalls { settled, round_trip, .. } = self.sample.stalls;
-        let batch =
-            (settled.messages as f64 / settled.batches.max(1) as f64).round().clamp(1.0, prefetch);
+        let batch = (settled.messages as f64 / settled.batches.max(1) as f64)
+            .round()
+            .min(prefetch)
+            .max(1.0);
         let detour = self.detour(prefetch);
         let held = acks.mean() + detour;
         let trip = (round_trip.least as f64 + detour).min(held);
@@ -147,7 +151,8 @@ impl Case<'_> {
         let lead = self.sample.quickest_ack.map_or(0.0, |it| acks.mean() - it as f64);
         let jitter =
             lead.max(round_trip.jitter as f64).clamp(trip * LEAST_JITTER, trip * MOST_JITTER);
-        let busy = (prefetch / batch).floor() * (held - trip) / held.max(1.0);
+        let batches = (prefetch / batch).floor().max(prefetch.min(1.0));
+        let busy = batches * (held - trip) / held.max(1.0);
         // Twice what just covers a round trip, since no handler takes the same time every time.
         let enough = |work: f64| batch * (1.0 + 2.0 * trip / work.max(1.0)).ceil().max(2.0);
         let evidence = format!(
@@ -167,7 +172,12 @@ impl Case<'_> {
                     format!("{evidence}, so a message travelled for {} of that", percent(travels))
                 }
             };
-            let remedy = format!("raise each consumer's prefetch to {prefetch}");
+            let remedy = match shared {
+                Some(_) => format!(
+                    "raise the channel-wide prefetch to {prefetch} for each consumer that shares it"
+                ),
+                None => format!("raise each consumer's prefetch to {prefetch}"),
+            };
             Advice {
                 prefetch: Some(prefetch),
                 ..Advice::new(Bottleneck::Prefetch, evidence, &remedy)
@@ -188,13 +198,30 @@ impl Case<'_> {
         })
     }
 
+    /// `None` unless that is what limits the consumers. They may share it with those of any queue,
+    /// so only what they have held tells how much of it each gets.
+    fn share_of_channel_prefetch(&self) -> Option<f64> {
+        let (stalls, acks) = (self.sample.stalls, self.sample.times(Stage::Ack));
+        let held = match acks.count() {
+            0 => self.queue.counters.unacked() as f64,
+            _ => acks.sum as f64 / stalls.times.iter().sum::<Nanos>() as f64,
+        };
+        let each = held / self.active_consumers();
+        let each = if each < 1.0 { (each * 100.0).ceil().max(1.0) / 100.0 } else { each.round() };
+        let is_limiting = each < SATURATED * f64::from(stalls.prefetch);
+        (stalls.has_channel_prefetch && is_limiting).then_some(each)
+    }
+
+    fn active_consumers(&self) -> f64 {
+        if self.queue.sole_consumer.is_some() { 1.0 } else { self.queue.consumers.max(1).into() }
+    }
+
     /// What the way between nodes and a group's commit add to a round trip. No node can time that,
     /// but it shows in how long each unit of prefetch takes to come round.
     fn detour(&self, prefetch: f64) -> f64 {
         let acks = self.sample.times(Stage::Ack);
-        let active = if self.queue.sole_consumer.is_some() { 1 } else { self.queue.consumers };
         let stalled = self.sample.stalls.times[Stall::Prefetch as usize] as f64;
-        let round = prefetch * f64::from(active) * stalled / acks.count() as f64;
+        let round = prefetch * self.active_consumers() * stalled / acks.count() as f64;
         // Less than twice could come of the nodes' windows, which differ.
         if self.home.is_some() && round > 2.0 * acks.mean() { round - acks.mean() } else { 0.0 }
     }
@@ -267,6 +294,18 @@ impl Case<'_> {
                 format!("keep more publishes in flight so that each sync covers more, or {or}");
             Advice::new(Bottleneck::Disk, evidence, &remedy)
         })
+    }
+
+    fn nothing(&self) -> Advice {
+        let waited = millis(self.sample.times(Stage::Wait).quantile(0.99) as f64);
+        let waits = format!("99% of the messages waited {waited} ms or less");
+        let evidence = match (self.count(Stage::Wait), self.queue.consumers) {
+            (0, 0) => "no message waits, and nobody consumes".into(),
+            (0, _) => "no new message was delivered".into(),
+            (_, 0) => format!("{waits}, and no consumer is there now"),
+            _ => format!("consumers keep up: {waits}"),
+        };
+        Advice::new(Bottleneck::None, evidence, "nothing")
     }
 
     /// Its share, if it is the main reason why messages waited, and they mostly did. Consumers
