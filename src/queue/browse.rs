@@ -36,16 +36,14 @@ impl Browse {
     }
 
     /// Takes its part of the next messages in line, and leaves out those before it.
-    pub fn clip(&mut self, mut taken: Taken) -> Option<Taken> {
+    pub fn clip(&mut self, taken: Taken) -> Option<Taken> {
         if self.skips(taken.run.count.into()) || self.count == 0 {
             return None;
         }
-        if let skipped @ 1.. = std::mem::take(&mut self.from) {
-            taken.split_to(skipped as u32);
-        }
-        let count = self.count.min(taken.run.count.into());
+        let first = taken.position + std::mem::take(&mut self.from);
+        let count = self.count.min(taken.positions().end - first);
         self.count -= count;
-        Some(if count < taken.run.count.into() { taken.split_to(count as u32) } else { taken })
+        Some(taken.clip(&(first..first + count)))
     }
 
     /// Whether the next `count` messages all come before its own.

@@ -118,6 +118,15 @@ impl Taken {
         front
     }
 
+    /// Those of its messages that are at `positions`, which must be some.
+    pub fn clip(mut self, positions: &Range<u64>) -> Self {
+        if positions.start > self.position {
+            self.split_to((positions.start - self.position) as u32);
+        }
+        let wanted = positions.end - self.position;
+        if wanted < self.run.count.into() { self.split_to(wanted as u32) } else { self }
+    }
+
     /// Cuts it where `key` changes, which is asked once of each message, in order.
     pub fn stretches<K: PartialEq>(
         self,

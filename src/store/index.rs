@@ -100,7 +100,7 @@ impl Index {
 
     /// The first stretch of a queue's messages within `positions`.
     pub fn first(&self, queue: Serial, positions: Range<u64>) -> Option<(Range<u64>, Place)> {
-        clipped(self.queues.get(&queue).filter(|_| !positions.is_empty())?, positions).next()
+        clipped(self.queues.get(&queue)?, positions).next()
     }
 
     /// Every stretch of messages, by queue and position.
@@ -117,10 +117,12 @@ impl Index {
     }
 }
 
-fn clipped(
-    places: &RangeMap<u64, Place>,
+/// The entries within a range, cut to it.
+pub fn clipped<V: Copy + Eq>(
+    map: &RangeMap<u64, V>,
     to: Range<u64>,
-) -> impl Iterator<Item = (Range<u64>, Place)> {
+) -> impl Iterator<Item = (Range<u64>, V)> {
     let Range { start, end } = to;
-    places.overlapping(to).map(move |(it, &place)| (it.start.max(start)..it.end.min(end), place))
+    let clip = move |(it, &value): (&Range<u64>, _)| (it.start.max(start)..it.end.min(end), value);
+    (start < end).then(|| map.overlapping(to)).into_iter().flatten().map(clip)
 }

@@ -24,6 +24,7 @@ pub(crate) mod writer;
 
 pub use disk::{Disk, File, Folder};
 pub use failure::{Damage, Failure};
+pub(crate) use index::clipped;
 pub use link::{Link, Mark, Report};
 pub use open::{Opened, Settings, open, salvage};
 pub use worker::{Status, Worker, run};

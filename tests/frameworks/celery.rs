@@ -1,13 +1,13 @@
 //! Celery workers with the default prefork pool, one process and a prefetch of one.
 
 use std::env;
-use std::process::Command;
 
 use rustix::process::Signal;
 
-use crate::stage::QueueType::{self, Classic, Quorum};
-use crate::stage::{Stage, assert_prints, run, source, start_worker};
-use crate::support::{Broker, Program};
+use crate::app::QueueType::{self, Classic, Quorum};
+use crate::app::{App, priorities};
+use crate::stage::{Stage, assert_prints};
+use crate::support::Broker;
 
 const V5_5: &str = "CELERY_5_5_PYTHON";
 const V5_7: &str = "CELERY_5_7_PYTHON";
@@ -17,7 +17,7 @@ macro_rules! celery_tests {
         scenarios!(
             $module,
             "needs Python with Celery",
-            |stage| Celery { stage, version: $version, queue_type: $queue_type },
+            |stage| celery(stage, $version, $queue_type),
             [results, retries, delays, priorities, inspect, lost_worker, $($extra),*]
         );
     };
@@ -38,67 +38,38 @@ mod own {
     fn v5_7_classic_distant_tasks_block_nothing() {
         for shards in [1, 4] {
             let stage = Stage::new(Broker::start(shards));
-            distant_tasks_block_nothing(&Celery { stage, version: V5_7, queue_type: Classic });
+            distant_tasks_block_nothing(&celery(stage, V5_7, Classic));
         }
     }
 }
 
-struct Celery {
-    stage: Stage,
-    /// The environment variable that names the interpreter.
-    version: &'static str,
-    queue_type: QueueType,
+/// `version` is the environment variable that names the interpreter. Celery has the kernel end a
+/// pool process when its parent dies, so killing a worker leaves none.
+fn celery(stage: Stage, version: &str, queue_type: QueueType) -> App {
+    let python = env::var_os(version).unwrap_or_else(|| panic!("set {version}"));
+    let derived = &["{}.pidbox", "reply.{}.pidbox", "{}.events"];
+    App { stage, queue_type, python, script: "celery_app.py", derived }
 }
 
-impl Celery {
-    fn command(&self, arguments: &[&str]) -> Command {
-        let python = env::var_os(self.version).unwrap_or_else(|| panic!("set {}", self.version));
-        let mut command = self.stage.command(python);
-        command.arg(source("celery_app.py")).args(arguments);
-        command.env("QUEUE_TYPE", self.queue_type.name());
-        command
-    }
-
-    fn run(&self, arguments: &[&str]) -> Vec<String> {
-        run(&mut self.command(arguments))
-    }
-
-    /// Celery has the kernel end a pool process when its parent dies, so a kill leaves none.
-    fn worker(&self) -> Program {
-        start_worker(&mut self.command(&["work"]))
-    }
-}
-
-impl Drop for Celery {
-    fn drop(&mut self) {
-        let name = &self.stage.name;
-        self.stage.delete(&[
-            format!("{name}.pidbox"),
-            format!("reply.{name}.pidbox"),
-            format!("{name}.events"),
-        ]);
-    }
-}
-
-fn results(celery: &Celery) {
+fn results(celery: &App) {
     let mut worker = celery.worker();
     assert_eq!(celery.run(&["results"]), ["5", "10", "[0, 2, 4, 6, 8]", "TypeError"]);
     worker.signal(Signal::TERM);
     assert_eq!(worker.exit_code(), Some(0));
 }
 
-fn retries(celery: &Celery) {
+fn retries(celery: &App) {
     let _worker = celery.worker();
     assert_eq!(celery.run(&["retries"]), ["succeeded after 2 retries", "gave up after 2 retries"]);
 }
 
-fn delays(celery: &Celery) {
+fn delays(celery: &App) {
     let _worker = celery.worker();
     assert_eq!(celery.run(&["delays"]), ["countdown was not early", "eta was not early"]);
 }
 
 /// The prefetch trap: more waiting tasks than the worker's prefetch, ahead of one that is due.
-fn distant_tasks_block_nothing(celery: &Celery) {
+fn distant_tasks_block_nothing(celery: &App) {
     let _worker = celery.worker();
     let held = match celery.queue_type {
         Classic => "the worker holds 5",
@@ -108,13 +79,7 @@ fn distant_tasks_block_nothing(celery: &Celery) {
     assert_eq!(celery.run(&["distant"]), ["5", held]);
 }
 
-fn priorities(celery: &Celery) {
-    let (tasks, order) = celery.queue_type.priority_case();
-    celery.run(&[&["announce"], &tasks[..]].concat());
-    assert_prints(&celery.worker(), &order);
-}
-
-fn inspect(celery: &Celery) {
+fn inspect(celery: &App) {
     let _worker = celery.worker();
     let name = &celery.stage.name;
     let ask = |question| -> serde_json::Value {
@@ -128,7 +93,7 @@ fn inspect(celery: &Celery) {
     assert_eq!(ask("active_queues")[0]["name"], **name);
 }
 
-fn lost_worker(celery: &Celery) {
+fn lost_worker(celery: &App) {
     let mut doomed = celery.worker();
     celery.run(&["send", "stall_once"]);
     assert_prints(&doomed, &["stalled"]);
@@ -137,7 +102,7 @@ fn lost_worker(celery: &Celery) {
 }
 
 /// The default delivery limit of 20 drops a task that always asks to be requeued.
-fn poison_task(celery: &Celery) {
+fn poison_task(celery: &App) {
     let worker = celery.worker();
     celery.run(&["send", "poison"]);
     assert_prints(&worker, &["requeued"; 21]);

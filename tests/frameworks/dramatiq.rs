@@ -1,18 +1,17 @@
 //! Dramatiq workers with one thread and a prefetch of one.
 
 use std::env;
-use std::process::Command;
 
-use crate::stage::QueueType::{self, Classic, Quorum};
-use crate::stage::{Stage, assert_prints, run, source, start_worker};
-use crate::support::Program;
+use crate::app::QueueType::{self, Classic, Quorum};
+use crate::app::{App, priorities};
+use crate::stage::{Stage, assert_prints};
 
 macro_rules! dramatiq_tests {
     ($module:ident, $queue_type:expr) => {
         scenarios!(
             $module,
             "needs Python with Dramatiq and pika",
-            |stage| Dramatiq { stage, queue_type: $queue_type },
+            |stage| dramatiq(stage, $queue_type),
             [tasks, retries, delays, priorities, deleted_queue]
         );
     };
@@ -21,43 +20,19 @@ macro_rules! dramatiq_tests {
 dramatiq_tests!(classic, Classic);
 dramatiq_tests!(quorum, Quorum);
 
-struct Dramatiq {
-    stage: Stage,
-    queue_type: QueueType,
+fn dramatiq(stage: Stage, queue_type: QueueType) -> App {
+    let python = env::var_os("PYTHON").unwrap_or("python3".into());
+    App { stage, queue_type, python, script: "dramatiq_app.py", derived: &["{}.DQ", "{}.XQ"] }
 }
 
-impl Dramatiq {
-    fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = self.stage.command(env::var_os("PYTHON").unwrap_or("python3".into()));
-        command.arg(source("dramatiq_app.py")).args(arguments);
-        command.env("QUEUE_TYPE", self.queue_type.name()).env("dramatiq_queue_prefetch", "1");
-        command
-    }
-
-    fn run(&self, arguments: &[&str]) -> Vec<String> {
-        run(&mut self.command(arguments))
-    }
-
-    fn worker(&self) -> Program {
-        start_worker(&mut self.command(&["work"]))
-    }
-}
-
-impl Drop for Dramatiq {
-    fn drop(&mut self) {
-        let name = &self.stage.name;
-        self.stage.delete(&[format!("{name}.DQ"), format!("{name}.XQ")]);
-    }
-}
-
-fn tasks(dramatiq: &Dramatiq) {
+fn tasks(dramatiq: &App) {
     dramatiq.run(&["announce", "before:0"]);
     let worker = dramatiq.worker();
     dramatiq.run(&["announce", "after:0", "last:0"]);
     assert_prints(&worker, &["before", "after", "last"]);
 }
 
-fn retries(dramatiq: &Dramatiq) {
+fn retries(dramatiq: &App) {
     let worker = dramatiq.worker();
     dramatiq.run(&["fail", "2"]);
     assert_prints(&worker, &["failed", "failed", "succeeded"]);
@@ -68,7 +43,7 @@ fn retries(dramatiq: &Dramatiq) {
 }
 
 /// The worker holds the distant task unacknowledged, so it survives the worker.
-fn delays(dramatiq: &Dramatiq) {
+fn delays(dramatiq: &App) {
     let mut doomed = dramatiq.worker();
     dramatiq.run(&["delay", "3600000", "500"]);
     assert_prints(&doomed, &["500 ms was not early"]);
@@ -76,14 +51,8 @@ fn delays(dramatiq: &Dramatiq) {
     assert_eq!(dramatiq.run(&["peek_delayed"]), ["wake(3600000) redelivered"]);
 }
 
-fn priorities(dramatiq: &Dramatiq) {
-    let (tasks, order) = dramatiq.queue_type.priority_case();
-    dramatiq.run(&[&["announce"], &tasks[..]].concat());
-    assert_prints(&dramatiq.worker(), &order);
-}
-
 /// The worker learns of the deletion by `basic.cancel`, and the sender by `basic.return`.
-fn deleted_queue(dramatiq: &Dramatiq) {
+fn deleted_queue(dramatiq: &App) {
     let worker = dramatiq.worker();
     dramatiq.run(&["announce", "before:0"]);
     assert_prints(&worker, &["before"]);

@@ -67,7 +67,9 @@ def work():
     logging.basicConfig(level=logging.WARNING)
     broker.emit_after("process_boot")
     broker.declare_queue(QUEUE, ensure=True)
-    dramatiq.Worker(broker, worker_threads=1, worker_timeout=100).start()
+    worker = dramatiq.Worker(broker, worker_threads=1, worker_timeout=100)
+    worker.queue_prefetch = 1
+    worker.start()
     say("ready")
     started.set()
     signal.pause()

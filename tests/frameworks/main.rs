@@ -32,6 +32,7 @@ macro_rules! scenarios {
     };
 }
 
+mod app;
 mod celery;
 mod clients;
 mod dramatiq;

@@ -5,32 +5,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Broker, Program, delete_exchange, delete_queue, exchange, queue};
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum QueueType {
-    Classic,
-    Quorum,
-}
-
-impl QueueType {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Classic => "classic",
-            Self::Quorum => "quorum",
-        }
-    }
-
-    /// Tasks to send as `LABEL:PRIORITY`, and the order in which they must then run.
-    pub fn priority_case(self) -> ([&'static str; 4], [&'static str; 4]) {
-        let order = match self {
-            Self::Classic => ["urgent", "raised", "first", "second"],
-            // A quorum queue has two levels: above 4, and the rest.
-            Self::Quorum => ["raised", "urgent", "first", "second"],
-        };
-        (["first:1", "second:1", "raised:5", "urgent:9"], order)
-    }
-}
+use crate::support::{Broker, Program};
 
 pub struct Stage {
     pub broker: Broker,
@@ -60,18 +35,6 @@ impl Stage {
         command.env("AMQP_URL", url).env("QUEUE", &self.name);
         command
     }
-
-    /// Deletes the queues and exchanges whose names a framework derived from [`Self::name`].
-    pub fn delete(&self, names: &[String]) {
-        if std::thread::panicking() {
-            return;
-        }
-        let mut raw = self.broker.raw();
-        for name in names {
-            raw.send(delete_exchange(name)).expect::<exchange::DeleteOk>();
-            raw.send(delete_queue(name)).expect::<queue::DeleteOk>();
-        }
-    }
 }
 
 pub fn source(file: &str) -> PathBuf {
@@ -85,14 +48,6 @@ pub fn run(command: &mut Command) -> Vec<String> {
     let lines = program.stdout.rest();
     assert_eq!(program.exit_code(), Some(0), "{command:?} failed");
     lines
-}
-
-/// Starts a worker and waits until it says that it is ready.
-#[track_caller]
-pub fn start_worker(command: &mut Command) -> Program {
-    let worker = Program::spawn(command);
-    assert_prints(&worker, &["ready"]);
-    worker
 }
 
 #[track_caller]

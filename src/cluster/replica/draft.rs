@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 
 use super::{
     command::{Command, STEP_BYTES, Step, Turn, Written},
-    reading::{Question, clip},
+    reading::Question,
     state::{Sequel, merge},
 };
 use crate::{
@@ -85,7 +85,7 @@ impl Draft {
         let released = self.released.take().expect("they were asked for");
         for taken in oldest {
             for live in released.gaps(&taken.positions()) {
-                self.write(clip(taken.clone(), &live));
+                self.write(taken.clone().clip(&live));
             }
         }
     }

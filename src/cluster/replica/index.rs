@@ -18,6 +18,7 @@ use super::command::{Turn, Written};
 use crate::{
     cluster::raft::Types,
     queue::{Backlog, lane_of},
+    store::clipped,
 };
 
 /// A chunk takes no further entry once it spans this much.
@@ -175,10 +176,4 @@ impl Index {
         self.pins.extend(pin.filter(|pin| self.pins.back().is_none_or(|last| !last.ptr_eq(pin))));
         Pin(start)
     }
-}
-
-fn clipped(map: &RangeMap<u64, u64>, to: Range<u64>) -> impl Iterator<Item = (Range<u64>, u64)> {
-    let Range { start, end } = to;
-    let clip = move |(it, &first): (&Range<u64>, _)| (it.start.max(start)..it.end.min(end), first);
-    (start < end).then(|| map.overlapping(to)).into_iter().flatten().map(clip)
 }

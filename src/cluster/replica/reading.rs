@@ -151,7 +151,7 @@ impl Reader {
         let (mut rest, mut found) = (part.positions.clone(), Vec::new());
         for taken in &self.last.1 {
             if !rest.is_empty() && taken.positions().contains(&rest.start) {
-                let mut taken = clip(taken.clone(), &rest);
+                let mut taken = taken.clone().clip(&rest);
                 taken.run.limit_waste(STAYING_WASTE);
                 rest.start = taken.positions().end;
                 found.push(taken);
@@ -159,13 +159,4 @@ impl Reader {
         }
         if rest.is_empty() { Ok(found) } else { Err(io::Error::other("the log has moved on")) }
     }
-}
-
-/// Those of the run's messages that are at `positions`, which must be some.
-pub(super) fn clip(mut taken: Taken, positions: &Range<u64>) -> Taken {
-    if positions.start > taken.position {
-        taken.split_to((positions.start - taken.position) as u32);
-    }
-    let wanted = positions.end - taken.position;
-    if wanted < taken.run.count.into() { taken.split_to(wanted as u32) } else { taken }
 }
