@@ -53,6 +53,10 @@ impl Leader {
         self.accepted.get(&node).copied()
     }
 
+    pub fn has_noted(&self, note: Accepted) -> bool {
+        self.accepted.contains_key(&note.node)
+    }
+
     pub fn accept(&mut self, accepted: Accepted) {
         if self.accepted.insert(accepted.node, accepted) != Some(accepted) {
             self.work.accepted.retain(|it| it.node != accepted.node);

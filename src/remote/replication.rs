@@ -18,6 +18,18 @@ pub struct Accepted {
     pub through: u64,
 }
 
+/// A group keeps its own notes in the same form, under ids that no node has.
+impl Accepted {
+    /// It has all the messages that its queue had before.
+    pub const SEEDED: Self = Self { node: 0, stand_in: 0, through: 1 };
+    /// Its queue has ended, and no later leader may start it again.
+    pub const ENDED: Self = Self { node: NodeId::MAX, ..Self::SEEDED };
+
+    pub fn is_note(&self) -> bool {
+        [Self::SEEDED, Self::ENDED].contains(self)
+    }
+}
+
 /// Takes effect whole or not at all, and never unless all earlier work of its reign has.
 #[derive(Debug, Default)]
 pub struct Work {

@@ -90,10 +90,10 @@ impl Draft {
         }
     }
 
-    /// There is an entry only if something is written or released.
+    /// There is an entry only if something is written, released or noted.
     pub fn take(&mut self) -> (Option<Payload>, Sequel) {
         let sequel = std::mem::take(&mut self.sequel);
-        if self.steps.is_empty() {
+        if self.steps.is_empty() && !self.accepted.iter().any(Accepted::is_note) {
             return (None, sequel);
         }
         let (turn, frames) = (self.turn, std::mem::take(&mut self.frames));
@@ -123,5 +123,22 @@ impl Draft {
 
     fn ask(&mut self, question: Question) {
         self.sequel.questions.push_back((self.steps.len(), question));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn note_gets_an_entry_of_its_own() {
+        let offer = Accepted { node: 5, ..Accepted::SEEDED };
+        for (accepted, is_logged) in
+            [(offer, false), (Accepted::SEEDED, true), (Accepted::ENDED, true)]
+        {
+            let mut draft = Draft::new(0);
+            draft.add(Work { accepted: vec![accepted], ..Work::default() });
+            assert_eq!(draft.take().0.is_some(), is_logged);
+        }
     }
 }

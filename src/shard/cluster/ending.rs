@@ -8,14 +8,10 @@ use super::{hosting::Role, is_leading};
 use crate::{
     queue::ConnectionId,
     remote::{Hosts, StandIn, Word, replication::Accepted},
-    routing::{NodeId, QueueId},
+    routing::QueueId,
     shard::{hub::Hub, queues::Queues},
     topology::cluster::{Order, no_majority},
 };
-
-/// A group's own note that its queue has ended, so that no later leader starts it again. No node
-/// has this id.
-pub(super) const ENDED: Accepted = Accepted { node: NodeId::MAX, stand_in: 0, through: 1 };
 
 impl Queues {
     pub(in crate::shard) fn end_in_cluster(&mut self, id: QueueId) {
@@ -48,7 +44,7 @@ impl Hub {
         let ended = take(&mut self.queues.ended).into_iter().filter_map(|served| {
             let queue = self.listed_as(served)?;
             self.hosting.service(queue).has_ended = true;
-            self.with_leader(queue.slot, |leader, _| leader.accept(ENDED));
+            self.with_leader(queue.slot, |leader, _| leader.accept(Accepted::ENDED));
             Some(queue)
         });
         ended.collect()

@@ -2,10 +2,13 @@
 
 use std::mem::take;
 
-use super::{ending::ENDED, hosting::Role};
+use super::hosting::Role;
 use crate::{
     queue::Queue,
-    remote::{Leader, Post, Word, replication::Progress},
+    remote::{
+        Leader, Post, Word,
+        replication::{Accepted, Progress},
+    },
     routing::QueueId,
     shard::hub::Hub,
 };
@@ -42,7 +45,7 @@ impl Hub {
                     ..queue
                 };
                 let leader = Leader::new(serial, reign, accepted);
-                let has_ended = leader.accepted(ENDED.node).is_some();
+                let has_ended = leader.has_noted(Accepted::ENDED);
                 let service = self.hosting.service(queue);
                 (service.role, service.has_ended) = (Role::Leading(served, leader), has_ended);
                 if has_ended {

@@ -14,8 +14,6 @@ use crate::{
 };
 
 const PAGE_BYTES: usize = 4 << 20;
-/// The group's own note that it has all, in place of a stand-in's: no node has this id.
-const SEEDED: Accepted = Accepted { node: 0, stand_in: 0, through: 1 };
 
 pub(super) struct Seeder {
     pub leader: Leader,
@@ -41,12 +39,12 @@ impl Seeder {
         match &self.step {
             None => {}
             Some(Step::Begin(accepted)) => {
-                if leader.accepted(SEEDED.node).is_none() {
+                if !leader.has_noted(Accepted::SEEDED) {
                     leader.page(Paging::Release(0..u64::MAX));
                 }
                 accepted.iter().for_each(|&it| leader.accept(it));
             }
-            Some(Step::Page(runs)) if runs.is_empty() => leader.accept(SEEDED),
+            Some(Step::Page(runs)) if runs.is_empty() => leader.accept(Accepted::SEEDED),
             Some(Step::Page(runs)) => {
                 for mut taken in runs.iter().cloned() {
                     taken.run.persistent = true;
@@ -89,7 +87,7 @@ impl Hub {
             return;
         }
         seeder.step = None;
-        if seeder.leader.accepted(SEEDED.node).is_some() {
+        if seeder.leader.has_noted(Accepted::SEEDED) {
             let order = Order::Advance { serial: id.serial, to: Stage::Ready };
             return Word::Order(order).say(&mut self.queues.stand_ins.post);
         }
@@ -125,5 +123,40 @@ impl Hub {
         }
         self.continue_seeding(id);
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, mpsc};
+
+    use super::*;
+    use crate::{
+        queue::{Marks, Run, Span},
+        remote::{Outgoing, Post},
+    };
+
+    #[test]
+    fn page_that_is_not_committed_goes_to_the_next_reign() {
+        let (frames, marks) = (Span::copy_of(b"only copy"), Marks::empty());
+        let run =
+            Run { frames, count: 1, body_bytes: 0, persistent: false, marks, published_at: 0 };
+        let step = Some(Step::Page(vec![Taken { run, position: 7, redelivered: false }]));
+        let leader = |reign| Leader::new(0, reign, Vec::new());
+        let mut seeder =
+            Seeder { leader: leader(1), queue: None, next_position: 8, is_loading: false, step };
+        let ((sender, sent), mut post) = (mpsc::channel(), Post::default());
+        post.uplink = Some(Arc::new(move |it| sender.send(it).unwrap()));
+        for reign in 1..=2 {
+            seeder.leader = leader(reign);
+            seeder.submit_step();
+            seeder.leader.submit(&mut post);
+            post.flush();
+            let Ok(Outgoing::Work(_, work)) = sent.try_recv() else { panic!("it has no work") };
+            assert!(work.reign == reign && !seeder.leader.is_settled());
+            assert!(
+                matches!(&work.pagings[..], [Paging::Write(it)] if it.position == 7 && it.run.persistent)
+            );
+        }
     }
 }
