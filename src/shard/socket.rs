@@ -34,9 +34,11 @@ impl Socket for TcpStream {
         let room = &mut buffer.spare_capacity_mut()[..limit];
         let ((filled, _), _) = rustix::net::recv(&*self, room, RecvFlags::empty())?;
         let len = filled.len();
-        // The safe way, zeroing the room first, measured 3 µs more for every read.
+        // The safe way is to zero the room first. For 512 KiB that measured 2.8 µs, beside 4.8 µs for
+        // a small write and its read together.
         #[expect(unsafe_code)]
-        // SAFETY: `filled` is the start of the spare capacity, and `recv` has initialised it.
+        // SAFETY: `filled` is the start of the spare capacity, and `recv` has initialised it. Nothing
+        // has touched `buffer` since, so its length grows by exactly those bytes.
         unsafe {
             buffer.advance_mut(len);
         }

@@ -74,6 +74,10 @@ impl Socket for TlsStream {
         let decrypted = self.decrypt(&mut buffer[start..], HELD_BYTES);
         buffer.truncate(start + decrypted.as_ref().map_or(0, |&(len, _)| len));
         let (len, is_last) = decrypted?;
+        if self.sealed == 0 {
+            // Such as the refusal to renegotiate, for which the peer waits. A write meets any error.
+            let _ = self.flush();
+        }
         self.stopped_early = is_last || !matches!(read, Ok(count) if (1..wanted).contains(&count));
         if !self.stopped_early {
             // Asking for more has rustls shrink its buffer, which an idle connection would keep.

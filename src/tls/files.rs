@@ -91,7 +91,10 @@ impl Files {
     }
 }
 
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds without cmake")]
+#[expect(
+    deprecated,
+    reason = "ring only lacks post-quantum key exchange, and is far less to build"
+)]
 pub fn provider() -> CryptoProvider {
     ring::default_provider()
 }

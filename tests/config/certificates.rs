@@ -78,7 +78,7 @@ impl Authority {
         let builder = ClientConfig::builder_with_provider(Arc::new(leveret::tls::provider()));
         let builder =
             builder.with_protocol_versions(versions).unwrap().with_root_certificates(roots);
-        let config = match identity {
+        let mut config = match identity {
             None => builder.with_no_client_auth(),
             Some(Identity { chain, key }) => {
                 let chain = CertificateDer::pem_slice_iter(chain.as_bytes()).map(Result::unwrap);
@@ -86,6 +86,7 @@ impl Authority {
                 builder.with_client_auth_cert(chain.collect(), key).unwrap()
             }
         };
+        config.enable_secret_extraction = true;
         ClientConnection::new(Arc::new(config), "broker.test".try_into().unwrap()).unwrap()
     }
 }

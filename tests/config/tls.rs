@@ -6,8 +6,12 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
+use rustls::crypto::cipher::OutboundPlainMessage;
 use rustls::version::{TLS12, TLS13};
-use rustls::{CipherSuite, ClientConnection, StreamOwned};
+use rustls::{
+    CipherSuite, ClientConnection, ConnectionTrafficSecrets, ContentType, ProtocolVersion,
+    StreamOwned, SupportedCipherSuite,
+};
 
 use crate::api::*;
 use crate::certificates::*;
@@ -100,6 +104,31 @@ fn records_may_come_byte_by_byte_and_keys_may_change() {
         thread::sleep(Duration::from_millis(1));
     }
     StreamOwned::new(conn, sock).read_exact(&mut [0]).unwrap();
+}
+
+#[test]
+fn a_renegotiation_is_refused_without_waiting_for_other_output() {
+    let (site, authority) = site_with_tls("handshake_timeout = 3600000");
+    let (broker, client) = (site.start(), || authority.client_of(&[&TLS12], None));
+    let StreamOwned { mut conn, mut sock } = stream_to(broker.banner("amqps"), client());
+    conn.complete_io(&mut sock).unwrap();
+    // rustls never renegotiates, so the second hello is sealed here.
+    let suite = conn.negotiated_cipher_suite();
+    let (number, secrets) = conn.dangerous_extract_secrets().unwrap().tx;
+    let (Some(SupportedCipherSuite::Tls12(suite)), ConnectionTrafficSecrets::Aes256Gcm { key, iv }) =
+        (suite, secrets)
+    else {
+        panic!("the broker has chosen {suite:?}");
+    };
+    let ((salt, nonce), mut hello) = (iv.as_ref().split_at(4), Vec::new());
+    client().write_tls(&mut hello).unwrap();
+    let (typ, version) = (ContentType::Handshake, ProtocolVersion::TLSv1_2);
+    let hello = OutboundPlainMessage { typ, version, payload: hello[5..].into() };
+    let sealed = suite.aead_alg.encrypter(key, salt, nonce).encrypt(hello, number).unwrap();
+    sock.write_all(&sealed.encode()).unwrap();
+    let mut record_type = [0];
+    sock.read_exact(&mut record_type).unwrap();
+    assert_eq!(ContentType::from(record_type[0]), ContentType::Alert);
 }
 
 #[test]
