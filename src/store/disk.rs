@@ -7,6 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rustix::fs::{Advice, fadvise, fstatvfs};
+
 use super::names;
 
 /// One flat folder. A crash may undo any change of names since the last [`Disk::sync_names`].
@@ -39,9 +41,9 @@ pub struct Folder {
 
 impl Folder {
     pub fn lock(path: &Path) -> io::Result<Self> {
-        let missing = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
-        DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let path = std::path::absolute(path)?;
+        let missing = path.ancestors().take_while(|ancestor| !ancestor.exists()).count();
+        DirBuilder::new().recursive(true).mode(0o700).create(&path)?;
         for parent in path.ancestors().skip(1).take(missing) {
             fs::File::open(parent)?.sync_all()?;
         }
@@ -68,7 +70,7 @@ impl Folder {
     }
 
     pub fn free_bytes(&self) -> io::Result<u64> {
-        let usage = rustix::fs::fstatvfs(&self.handle)?;
+        let usage = fstatvfs(&self.handle)?;
         Ok(usage.f_bavail * usage.f_frsize)
     }
 
@@ -128,6 +130,8 @@ impl File for fs::File {
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.sync_data()
+        // Linux keeps the pages that it could not write as clean ones, which the next start would
+        // take for stored.
+        self.sync_data().inspect_err(|_| _ = fadvise(self, 0, None, Advice::DontNeed))
     }
 }
