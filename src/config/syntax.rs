@@ -6,6 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 const QUOTES: [char; 2] = ['\'', '"'];
 const LONG_QUOTE: &str = "'''";
+/// Without a limit, a few lines that each double a value would use up the memory.
+const MAX_VALUE_BYTES: usize = 64 << 10;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Statement<'a> {
@@ -47,6 +49,7 @@ pub(super) fn substitute(value: &str, look_up: impl Fn(&str) -> Option<String>) 
     {
         result += before;
         result += &look_up(name).context("a $(...) names no key and no environment variable")?;
+        ensure!(result.len() <= MAX_VALUE_BYTES, "its $(...) make the value too long");
         rest = after;
     }
     Ok(result + rest)
@@ -140,6 +143,12 @@ mod tests {
         for text in ["a.b", "= c", "a b = c", "a.b = # c", "a.b = 'c", "a.b = 'c'd", "a.b = '''c"] {
             assert!(value_of(text).is_err(), "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_value_cannot_double_for_ever() {
+        let double = |value: &String| substitute("$(a)$(a)", |_| Some(value.clone())).ok();
+        assert!(std::iter::successors(Some("x".into()), double).nth(20).is_none());
     }
 
     #[test]
