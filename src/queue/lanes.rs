@@ -22,6 +22,13 @@ pub const fn lane_start(lane: Lane) -> u64 {
     (lane as u64) << LANE_SHIFT
 }
 
+/// Whether a queue can have numbered `count` messages from `first` on, with room to go on. The last
+/// lane is no queue's.
+pub fn are_positions(first: u64, count: u64) -> bool {
+    let end = (first - lane_start(lane_of(first))).saturating_add(count);
+    count > 0 && end <= lane_start(1) / 2 && lane_of(first) < lane_of(u64::MAX)
+}
+
 pub(super) struct Lanes {
     pub first: Ready,
     /// An emptied lane stays, since it must go on numbering where it was.

@@ -3,13 +3,14 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Marks, Nanos, Span};
 use crate::wire::{Message, Value};
 
 /// One or more checked messages, back to back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Run {
     pub frames: Span,
     pub count: u32,
@@ -20,7 +21,27 @@ pub struct Run {
     pub published_at: Nanos,
 }
 
+impl Serialize for Run {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Self::serialize(self, serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Run {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let run = Self::deserialize(deserializer)?.checked();
+        run.ok_or_else(|| de::Error::custom("a run does not hold its messages"))
+    }
+}
+
 impl Run {
+    /// For one from a file or a peer. `None` unless its frames are `count` messages.
+    pub fn checked(self) -> Option<Self> {
+        let (count, body_bytes) = Message::measure(&self.frames)?;
+        let run = Self { body_bytes: body_bytes as u32, ..self };
+        (count > 0 && count == run.count as usize).then_some(run)
+    }
+
     #[inline]
     pub fn messages(&self) -> impl Iterator<Item = Message<'_>> {
         Message::each(&self.frames)
@@ -85,7 +106,7 @@ impl Run {
     }
 }
 
-pub fn body_bytes_in(frames: &[u8]) -> u32 {
+fn body_bytes_in(frames: &[u8]) -> u32 {
     Message::each(frames).map(|message| message.body_size() as u32).sum()
 }
 

@@ -50,7 +50,7 @@ impl Wheel {
     pub fn new(contents: &Contents) -> Self {
         let stored = contents.lanes.iter().filter(|(_, ready)| ready.len() > 0);
         let slots = vec![EMPTY; (SLOTS * u64::from(LEVELS)) as usize];
-        let unknown = stored.map(|(lane, _)| lane).collect();
+        let unknown = stored.map(|it| it.0).filter(|&it| usize::from(it) < slots.len()).collect();
         Self { time: 0, moved_at: 0, slots, unknown, awaited: None }
     }
 

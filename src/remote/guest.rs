@@ -100,6 +100,8 @@ impl Guest {
                 self.shares.get(&id).inspect(|it| it.release(places));
                 Request::Resume { consumer }
             }),
+            // It could not be told from the call or the consumer that has this id.
+            Up::Call(id, _) if self.awaited.contains_key(&id) || key(id).is_some() => None,
             Up::Call(id, call) => return self.call(id, call, acts),
         };
         acts.extend(request.map(Act::Request));
@@ -187,7 +189,7 @@ impl Guest {
         sender: Option<Sender>,
         now: Nanos,
     ) -> Option<Request> {
-        self.accepted.through = first + run.as_ref().map_or(1, |run| run.count.into());
+        self.accepted.through = first.checked_add(run.as_ref().map_or(1, |it| it.count.into()))?;
         let is_stored = run.as_ref().is_none_or(|run| self.queue.stores(run.persistent));
         self.unfenced = Some(match self.unfenced {
             Some(Patience::Sync) => Patience::Sync,
@@ -208,7 +210,8 @@ impl Guest {
 
     fn call(&mut self, id: CallId, mut call: Call, acts: &mut Vec<Act>) {
         let awaited = match call {
-            Call::Consume(ref terms) => {
+            Call::Consume(ref mut terms) => {
+                terms.subscription = id;
                 self.shares.extend(terms.channel_prefetch.clone().map(|it| (id, it)));
                 Some(Awaited::Consume { no_ack: terms.no_ack })
             }

@@ -10,7 +10,7 @@ use super::{
     failure::Result,
     link::{Amendment, Reporter},
     names::{self, DEFINITIONS},
-    record::{BAD_RECORD, Contents, FIXED_ID, OnDamage, refuse},
+    record::{Contents, FIXED_ID, OnDamage, SENSELESS, refuse},
     worker,
     writer::Writer,
 };
@@ -23,8 +23,10 @@ pub(super) fn read(disk: &dyn Disk, on_damage: OnDamage<'_>) -> Result<Definitio
         if record.payload.is_empty() {
             continue;
         }
-        let changes: Vec<Change> = postcard::from_bytes(record.payload)
-            .map_err(|_| contents.damage(record.offset, BAD_RECORD))?;
+        let Ok(changes) = postcard::from_bytes::<Vec<Change>>(record.payload) else {
+            on_damage(contents.damage(record.offset, SENSELESS))?;
+            continue;
+        };
         for (key, value) in changes {
             match value {
                 Some(value) => definitions.insert(key, value),

@@ -10,7 +10,7 @@ use super::{
     record::{HEADER_LEN, Record},
     writer::Writer,
 };
-use crate::queue::{Label, MILLISECOND, Marks, NEVER, Run, Span, Taken, body_bytes_in};
+use crate::queue::{Label, MILLISECOND, Marks, NEVER, Run, Span, Taken};
 
 /// The first byte of a record's payload. In format 1, messages had no times.
 const UNTIMED_PAGED: u8 = 1;
@@ -34,39 +34,50 @@ pub(super) enum Entry {
 }
 
 impl Entry {
+    /// `None` if it makes no sense, or is empty.
     pub fn parse(record: &Record<'_>, file: FileId) -> Option<Self> {
         let (&kind, mut rest) = record.payload.split_first()?;
         if kind == SETTLED {
-            return postcard::from_bytes(rest).ok().map(Self::Settled);
+            let settled: Settled = postcard::from_bytes(rest).ok()?;
+            return settled.iter().all(|it| !it.1.is_empty()).then_some(Self::Settled(settled));
         }
         let (queue, position) = (rest.try_get_u64_le().ok()?, rest.try_get_u64_le().ok()?);
         let (offset, len, count) =
             (record.offset as u32, record.len() as u32, rest.try_get_u32_le().ok()?);
-        let persistent = matches!(kind, PERSISTENT | UNTIMED_PERSISTENT);
-        Some(Self::Messages(queue, Place { file, offset, len, position, count, persistent }))
+        let persistent = match kind {
+            PERSISTENT | UNTIMED_PERSISTENT => true,
+            PAGED | UNTIMED_PAGED => false,
+            _ => return None,
+        };
+        let place = Place { file, offset, len, position, count, persistent };
+        place.is_sound().then_some(Self::Messages(queue, place))
     }
 }
 
-/// The runs of a verified `record`, which is that of `place`.
-pub(super) fn runs(record: &Span, place: Place) -> impl Iterator<Item = Taken> {
+/// The runs that have any of the `wanted` messages of a verified `record`, which is that of `place`.
+/// `None` if they make no sense.
+pub(super) fn runs(record: &Span, place: Place, wanted: &Range<u64>) -> Option<Vec<Taken>> {
     let Place { persistent, mut position, .. } = place;
     let is_untimed = matches!(record[HEADER_LEN], UNTIMED_PAGED | UNTIMED_PERSISTENT);
-    let mut at = HEADER_LEN + MESSAGES_HEAD_LEN;
-    std::iter::from_fn(move || {
-        let mut head = record.get(at..).filter(|rest| !rest.is_empty())?;
+    let (mut at, mut runs) = (HEADER_LEN + MESSAGES_HEAD_LEN, Vec::new());
+    while position < wanted.end {
         let (published_at, count, len, marks) = if is_untimed {
-            (NEVER, place.count, head.len(), 0)
+            (NEVER, place.count, record.len() - at, 0)
         } else {
+            let mut head = record.get(at..at + RUN_HEAD_LEN)?;
             at += RUN_HEAD_LEN;
             (head.get_u64_le(), head.get_u32_le(), head.get_u32_le() as usize, head.get_u8())
         };
-        let (frames, marks) = (record.slice(at..at + len), Marks::from_bits_retain(marks));
-        let label =
-            Label { count, body_bytes: body_bytes_in(&frames), persistent, marks, published_at };
-        let taken = Taken { run: label.on(frames), position, redelivered: false };
-        (at, position) = (at + len, position + u64::from(count));
-        Some(taken)
-    })
+        let end = position + u64::from(count);
+        if end > wanted.start {
+            let frames = (at + len <= record.len()).then(|| record.slice(at..at + len))?;
+            let marks = Marks::from_bits_retain(marks);
+            let label = Label { count, body_bytes: 0, persistent, marks, published_at };
+            runs.push(Taken { run: label.on(frames).checked()?, position, redelivered: false });
+        }
+        (at, position) = (at + len, end);
+    }
+    Some(runs)
 }
 
 /// The last run of the open record.

@@ -9,7 +9,7 @@ use rangemap::RangeMap;
 use serde::{Deserialize, Serialize};
 
 use super::names::FileId;
-use crate::queue::{lane_of, lane_start};
+use crate::queue::{are_positions, lane_of, lane_start};
 
 /// A queue's number, which is never used again.
 pub(super) type Serial = u64;
@@ -28,6 +28,10 @@ pub(super) struct Place {
 }
 
 impl Place {
+    pub fn is_sound(&self) -> bool {
+        are_positions(self.position, self.count.into()) && self.len >= self.count
+    }
+
     pub fn positions(&self) -> Range<u64> {
         self.position..self.position + u64::from(self.count)
     }

@@ -7,12 +7,12 @@ use bytes::Bytes;
 
 use super::{
     Damage, Disk, File, Settings,
-    entry::{self, Appender, SETTLED, Settled},
+    entry::{self, Appender, Entry, SETTLED, Settled},
     failure::Result,
     index::{Place, Serial},
     manifest::Holdings,
     names::{self, FileId},
-    record::{self, BAD_RECORD, Record},
+    record::{self, BAD_RECORD, Record, SENSELESS},
     writer::Writer,
 };
 use crate::queue::{Browse, STAYING_WASTE, Span, Taken};
@@ -191,9 +191,8 @@ impl Log {
             Some((last, record)) if last == place => record,
             _ => self.read_record(place)?,
         };
-        let runs = entry::runs(&self.last_read.insert((place, record)).1, place)
-            .skip_while(|taken| taken.positions().end <= positions.start)
-            .take_while(|taken| taken.position < positions.end);
+        let runs = entry::runs(&self.last_read.insert((place, record)).1, place, positions)
+            .ok_or_else(|| self.damage(place, SENSELESS))?;
         let clip = |mut taken: Taken| {
             if positions.start > taken.position {
                 taken.split_to((positions.start - taken.position) as u32);
@@ -201,7 +200,7 @@ impl Log {
             let wanted = (positions.end - taken.position) as u32;
             if wanted < taken.run.count { taken.split_to(wanted) } else { taken }
         };
-        Ok(runs.map(clip).collect())
+        Ok(runs.into_iter().map(clip).collect())
     }
 
     /// An open file keeps its space even when it is deleted.
@@ -215,28 +214,29 @@ impl Log {
         let is_active = place.file == writer.id;
         let bytes = match writer.unwritten(offset).filter(|_| is_active) {
             Some(buffered) => buffered[..len].to_vec(),
-            None => self.read_file(place.file, offset, len)?,
+            None => self.read_file(place)?,
         };
-        if Record::parse(&bytes, place.file, offset).is_none() {
-            return Err(
-                Damage::new(&*self.disk, &names::log(place.file), offset, BAD_RECORD).into()
-            );
+        let record = Record::parse(&bytes, place.file, offset);
+        match Entry::parse(&record.ok_or_else(|| self.damage(place, BAD_RECORD))?, place.file) {
+            Some(Entry::Messages(_, found)) if found == place => Ok(Bytes::from(bytes).into()),
+            _ => Err(self.damage(place, SENSELESS).into()),
         }
-        Ok(Bytes::from(bytes).into())
     }
 
-    fn read_file(&mut self, id: FileId, offset: u64, len: usize) -> Result<Vec<u8>> {
+    fn read_file(&mut self, place: Place) -> Result<Vec<u8>> {
         let file = match self.reading.take() {
-            Some((open, file)) if open == id => file,
-            _ => record::open(&*self.disk, &names::log(id))?,
+            Some((open, file)) if open == place.file => file,
+            _ => record::open(&*self.disk, &names::log(place.file))?,
         };
-        let mut bytes = vec![0; len];
-        if self.reading.insert((id, file)).1.read_at(&mut bytes, offset).is_err() {
-            return Err(
-                Damage::new(&*self.disk, &names::log(id), offset, "it cannot be read").into()
-            );
+        let mut bytes = vec![0; place.len as usize];
+        match self.reading.insert((place.file, file)).1.read_at(&mut bytes, place.offset.into()) {
+            Ok(()) => Ok(bytes),
+            Err(_) => Err(self.damage(place, "it cannot be read").into()),
         }
-        Ok(bytes)
+    }
+
+    fn damage(&self, place: Place, problem: &'static str) -> Damage {
+        Damage::new(&*self.disk, &names::log(place.file), place.offset.into(), problem)
     }
 
     fn end_record(&mut self) {

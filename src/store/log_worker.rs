@@ -106,6 +106,10 @@ impl LogWorker {
 
     fn load(&mut self, queue: QueueId, positions: Range<u64>, bytes: usize) -> Result<()> {
         let loaded = match self.log.load(queue.serial, positions.clone(), bytes) {
+            // A queue would ask again for ever. Only a load of whatever is left may find nothing.
+            Ok(runs) if runs.is_empty() && positions.end < u64::MAX => {
+                Err(ReplyCode::PreconditionFailed.because("the queue's log lacks its messages"))
+            }
             Ok(runs) => Ok(runs),
             Err(Failure::Shortage(_)) => {
                 self.postponed.push((queue, positions, bytes));

@@ -15,12 +15,19 @@ use super::{
     names::{self, FileId},
     writer::write_value,
 };
+use crate::{connection::MAX_SHARDS, queue::are_positions};
 
 /// Names the manifests that count. Each start writes a new generation, one for each shard.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Current {
     pub generation: u64,
     pub shard_count: usize,
+}
+
+impl Current {
+    pub fn is_sound(&self) -> bool {
+        self.generation < u32::MAX.into() && self.shard_count <= MAX_SHARDS
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,6 +39,18 @@ pub(super) struct Manifest {
     pub position_limit: u64,
     /// Only after a clean stop.
     pub delivered_below: Option<Delivered>,
+}
+
+impl Manifest {
+    pub fn is_sound(&self) -> bool {
+        let mut ids = BTreeSet::from([self.active]);
+        let are_in_order = |ranges: &Vec<Range<u64>>| {
+            ranges.iter().all(|it| !it.is_empty()) && ranges.is_sorted_by(|a, b| a.end <= b.start)
+        };
+        self.sealed.iter().all(|file| ids.insert(file.id) && file.len <= u32::MAX.into())
+            && self.live.values().all(are_in_order)
+            && are_positions(0, self.position_limit.max(1))
+    }
 }
 
 /// For each lane of each queue, the position of the first message never delivered.
@@ -75,6 +94,12 @@ pub(super) struct Holdings {
 impl Holdings {
     pub fn is_dead(&self, file: &Sealed) -> bool {
         self.index.live_bytes(file.id) == 0
+    }
+
+    pub fn overlaps(&self, other: &Self) -> bool {
+        let ids = |it: &Self| BTreeSet::from_iter(it.sealed.iter().map(|file| file.id));
+        !ids(self).is_disjoint(&ids(other))
+            || !self.index.serials().is_disjoint(&other.index.serials())
     }
 
     /// Writes the indexes that are missing, and returns a manifest of the files that have

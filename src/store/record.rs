@@ -15,7 +15,7 @@ use super::{
 };
 
 /// The id, a checksum, the payload's length and the synced length.
-pub(super) const HEADER_LEN: usize = 24;
+pub(crate) const HEADER_LEN: usize = 24;
 const CHECKED_FROM: usize = 12;
 /// The id of the files that are never reused and have none in their name.
 pub(super) const FIXED_ID: FileId = u64::from_le_bytes(*b"leveret\0");
@@ -130,6 +130,7 @@ impl<'a> Contents<'a> {
 }
 
 pub(crate) const BAD_RECORD: &str = "a record fails its checksum";
+pub(crate) const SENSELESS: &str = "a record has its checksum but makes no sense";
 
 pub(crate) fn missing(disk: &dyn Disk, name: &str) -> Damage {
     Damage::new(disk, name, 0, "the file is missing")

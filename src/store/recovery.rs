@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 
 use super::{
-    Disk, Failure, definitions,
-    entry::Entry,
+    Damage, Disk, Failure, definitions,
+    entry::{self, Entry},
     failure::{Doing, Result},
     index::{Place, Serial},
     manifest::{Current, Delivered, Holdings, Manifest, Places, Sealed},
     names::{self, FileId},
-    record::{self, Contents, OnDamage},
-    writer::read_value,
+    record::{self, Contents, OnDamage, SENSELESS},
+    writer::read_checked,
 };
-use crate::topology::stored::Definitions;
+use crate::{queue::Span, topology::stored::Definitions};
 
 #[derive(Default)]
 pub(super) struct Recovered {
@@ -36,16 +36,22 @@ impl Recovery<'_> {
     pub fn run(mut self) -> Result<Recovered> {
         let definitions = definitions::read(self.disk, self.on_damage);
         let definitions = self.tolerate(definitions)?.unwrap_or_default();
-        let current = self.tolerate(read_value(self.disk, names::CURRENT))?;
+        let current = self.tolerate(read_checked(self.disk, names::CURRENT, Current::is_sound))?;
         let Current { generation, shard_count } = current.unwrap_or_else(|| self.guess_current());
         let mut recovered = Recovered { generation, definitions, ..Recovered::default() };
         for shard in 0..shard_count {
-            let manifest = read_value::<Manifest>(self.disk, &names::manifest(generation, shard));
+            let name = names::manifest(generation, shard);
+            let manifest = read_checked(self.disk, &name, Manifest::is_sound);
             if let Some(mut manifest) = self.tolerate(manifest)? {
                 recovered
                     .delivered_below
                     .extend(manifest.delivered_below.take().unwrap_or_default());
-                recovered.logs.push(self.recover_log(manifest)?);
+                let log = self.recover_log(manifest)?;
+                if recovered.logs.iter().any(|other| log.overlaps(other)) {
+                    (self.on_damage)(Damage::new(self.disk, &name, 0, SENSELESS))?;
+                } else {
+                    recovered.logs.push(log);
+                }
             }
         }
         if recovered.logs.len() < shard_count.max(1) {
@@ -63,6 +69,7 @@ impl Recovery<'_> {
             for (queue, place) in places {
                 let (all, live) =
                     (place.positions(), manifest.live.get(&queue).map_or(&[][..], Vec::as_slice));
+                log.position_limit = log.position_limit.max(place.lane_end());
                 let from = live.partition_point(|range| range.end <= all.start);
                 for range in live[from..].iter().take_while(|range| range.start < all.end) {
                     let positions = range.start.max(all.start)..range.end.min(all.end);
@@ -84,7 +91,11 @@ impl Recovery<'_> {
         if !self.names.contains(&names::log(file.id)) {
             return Err(record::missing(self.disk, &names::log(file.id)).into());
         }
-        let listed = read_value::<Places>(self.disk, &names::index(file.id));
+        let is_sound = |places: &Places| {
+            let fits = |it: &Place| u64::from(it.offset) + u64::from(it.len) <= file.len;
+            places.iter().all(|(_, place)| place.is_sound() && fits(place))
+        };
+        let listed = read_checked(self.disk, &names::index(file.id), is_sound);
         if !self.is_thorough {
             return Ok((listed?, true));
         }
@@ -95,8 +106,9 @@ impl Recovery<'_> {
         };
         let intact: Places =
             self.replay(file.id, file.len)?.0.into_iter().filter_map(place).collect();
-        let is_intact = |(_, it): &(Serial, Place)| {
-            intact.binary_search_by_key(&it.offset, |(_, place)| place.offset).is_ok()
+        let is_intact = |&(queue, it): &(Serial, Place)| {
+            let found = intact.binary_search_by_key(&it.offset, |(_, place)| place.offset);
+            found.is_ok_and(|at| intact[at] == (queue, Place { file: file.id, ..it }))
         };
         let has_index = listed.is_some_and(|listed| listed.iter().all(is_intact));
         Ok((intact, has_index))
@@ -141,14 +153,28 @@ impl Recovery<'_> {
         let name = names::log(id);
         let contents = Contents::read(self.disk, &name)?;
         let records = contents.records(id, known_len, self.on_damage)?;
-        let entries = records.iter().filter_map(|record| Entry::parse(record, id)).collect();
+        let mut entries = Vec::with_capacity(records.len());
+        for record in records.iter().filter(|record| !record.payload.is_empty()) {
+            let is_readable = |entry: &Entry| match *entry {
+                Entry::Messages(_, place) if self.is_thorough => {
+                    let bytes = &contents.bytes[record.offset as usize..][..record.len()];
+                    entry::runs(&Span::copy_of(bytes), place, &place.positions()).is_some()
+                }
+                _ => true,
+            };
+            match Entry::parse(record, id).filter(is_readable) {
+                Some(entry) => entries.push(entry),
+                None => (self.on_damage)(contents.damage(record.offset, SENSELESS))?,
+            }
+        }
         Ok((entries, records.last().map_or(0, |record| record.end())))
     }
 
     fn guess_current(&self) -> Current {
         let manifests = self.names.iter().filter_map(|name| names::parse_manifest(name));
-        let newest =
-            manifests.max().map(|(generation, last)| Current { generation, shard_count: last + 1 });
+        let all = manifests
+            .map(|(generation, last)| Current { generation, shard_count: last.saturating_add(1) });
+        let newest = all.filter(Current::is_sound).max_by_key(|it| (it.generation, it.shard_count));
         newest.unwrap_or_default()
     }
 

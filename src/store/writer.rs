@@ -6,7 +6,7 @@ use super::{
     Disk, File,
     failure::{Doing, Result},
     names::{self, FileId},
-    record::{self, BAD_RECORD, Contents, FIXED_ID, HEADER_LEN, Record},
+    record::{self, BAD_RECORD, Contents, FIXED_ID, HEADER_LEN, Record, SENSELESS},
 };
 
 /// A sync is faster when it overwrites blocks than when it extends a file, so after a small
@@ -131,8 +131,17 @@ pub(crate) fn replace_value(disk: &dyn Disk, name: &str, value: &impl Serialize)
 }
 
 pub(crate) fn read_value<T: DeserializeOwned>(disk: &dyn Disk, name: &str) -> Result<T> {
+    read_checked(disk, name, |_| true)
+}
+
+pub(crate) fn read_checked<T: DeserializeOwned>(
+    disk: &dyn Disk,
+    name: &str,
+    is_sound: impl FnOnce(&T) -> bool,
+) -> Result<T> {
     let contents = Contents::read(disk, name)?;
     let record = Record::parse(&contents.bytes, FIXED_ID, 0);
-    let value = record.and_then(|record| postcard::from_bytes(record.payload).ok());
-    value.ok_or_else(|| contents.damage(0, BAD_RECORD).into())
+    let payload = record.ok_or_else(|| contents.damage(0, BAD_RECORD))?.payload;
+    let value = postcard::from_bytes(payload).ok().filter(is_sound);
+    value.ok_or_else(|| contents.damage(0, SENSELESS).into())
 }

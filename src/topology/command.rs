@@ -161,7 +161,10 @@ impl Command {
             Method::ExchangeUnbind { destination, source, routing_key, arguments, .. } => {
                 Self::Unbind(binding(source, to_exchange(destination)?, routing_key, arguments)?)
             }
-            _ => unreachable!("{method} does not change the topology"),
+            _ => {
+                let reason = format_args!("{method} does not change the topology");
+                return Err(ReplyCode::CommandInvalid.because(reason));
+            }
         })
     }
 }

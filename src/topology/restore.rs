@@ -1,6 +1,6 @@
 //! Builds the topology from what was stored.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     Binding, Command, NoEffects, Topology,
@@ -36,7 +36,9 @@ impl Topology {
                 topology.apply(&edit, &mut NoEffects);
             }
         }
-        for stored in declarations() {
+        // Two queues with one serial would take each other's messages.
+        let mut serials = BTreeSet::new();
+        for stored in declarations().filter(|it| it.serial.is_none_or(|it| serials.insert(it))) {
             if let Some(edit) = topology.plan_stored(&stored, definitions, &shard_of) {
                 topology.apply(&edit, &mut NoEffects);
             }
@@ -46,8 +48,8 @@ impl Topology {
         Self { journal: Default::default(), ..topology }
     }
 
-    /// What was once accepted is not checked again. `None` for a binding whose end was lost to
-    /// damage.
+    /// What was once accepted is not judged again. `None` for what damage has made unusable, such as
+    /// a binding whose end is lost or is now an exchange of another kind.
     pub(super) fn plan_stored(
         &self,
         stored: &Stored<'_>,
@@ -55,22 +57,36 @@ impl Topology {
         shard_of: impl Fn(u64) -> Option<ShardId>,
     ) -> Option<Edit> {
         let as_stored = |id: QueueId| {
-            let serial = stored.serial.expect("it is stored with every queue");
-            QueueId { serial, shard: shard_of(serial).unwrap_or(id.shard), ..id }
+            let serial = stored.serial?;
+            Some(QueueId { serial, shard: shard_of(serial).unwrap_or(id.shard), ..id })
         };
         Some(match self.stored_command(stored)? {
+            Command::DeclareQueue(it) if self.queue_named(it.vhost, &it.name).is_some() => {
+                return None;
+            }
+            Command::DeclareExchange(it) if self.exchange_named(it.vhost, &it.name).is_some() => {
+                return None;
+            }
             Command::DeclareQueue(mut definition) => {
                 let home = stored::home(among, stored.serial?).map(Arc::new);
                 if let Some(home) = &home {
                     definition = self.with_home(definition, home);
                 }
-                Edit::AddQueue(as_stored(self.new_queue_id(&definition, 0)), definition, home)
+                Edit::AddQueue(as_stored(self.new_queue_id(&definition, 0))?, definition, home)
             }
             Command::DeclareExchange(definition) => {
-                let waiting_room = self.new_waiting_room(&definition, 0);
-                Edit::AddExchange(definition, waiting_room.map(as_stored))
+                let waiting_room = match self.new_waiting_room(&definition, 0) {
+                    Some(id) => Some(as_stored(id)?),
+                    None => None,
+                };
+                Edit::AddExchange(definition, waiting_room)
             }
-            _ => Edit::Bind(Arc::new(self.stored_binding(stored)?)),
+            _ => {
+                let binding = self.stored_binding(stored).filter(|it| !self.has_binding(it))?;
+                let kind = self.exchanges[binding.source as usize].definition.behaviour.kind;
+                kind.check_binding(&binding.key, binding.arguments.as_table()).ok()?;
+                Edit::Bind(Arc::new(binding))
+            }
         })
     }
 
@@ -88,7 +104,7 @@ impl Topology {
 
     fn stored_command(&self, stored: &Stored<'_>) -> Option<Command> {
         let client = Client::own(self.find_vhost(stored.vhost)?, stored.vhost.into());
-        Some(Command::of_method(&stored.method, &client).expect("we stored it"))
+        Command::of_method(&stored.method, &client).ok()
     }
 
     /// Makes it if need be. Format 1 has no records of vhosts, and damage may have taken one.

@@ -14,10 +14,10 @@ const NOTE_LEN: usize = NAMES_AT - HEADER_LEN;
 const KEY_ONLY: u8 = 0x80;
 
 impl<'a> Message<'a> {
-    /// The properties of a message that was checked when it was published.
+    /// They were checked at the publish. If a file or a peer has garbled them since, it has none.
     #[inline]
     pub fn properties(&self) -> Properties<'a> {
-        ContentHeader::decode(self.header_payload()).expect("the message was admitted").properties
+        ContentHeader::decode(self.header_payload()).unwrap_or_default().properties
     }
 
     pub fn headers(&self) -> Table<'a> {

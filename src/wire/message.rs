@@ -47,17 +47,41 @@ impl<'a> Message<'a> {
     /// Looks for a whole message that starts with `method`. It checks the framing, not the fields.
     #[inline(always)]
     pub fn scan(input: &'a [u8], method: MethodId, frame_max: usize) -> Scan<'a> {
-        match Self::scan_whole(input, method, frame_max) {
+        match Self::scan_whole(input, Some(method), frame_max) {
             Ok(message) => Scan::Whole(message),
             Err(scan) => scan,
         }
     }
 
+    /// How many messages there are and the size of their bodies, if `frames` are nothing but stored
+    /// messages. It checks all but their properties, which would cost as much as a publish.
+    pub fn measure(mut frames: &[u8]) -> Option<(usize, usize)> {
+        let (mut count, mut body_bytes) = (0, 0);
+        while !frames.is_empty() {
+            let message = Message::scan_whole(frames, None, usize::MAX).ok()?;
+            message.publish().ok()?;
+            loop {
+                (count, body_bytes) = (count + 1, body_bytes + message.body_size());
+                frames = &frames[message.size()..];
+                if !message.has_twin_at(frames) {
+                    break;
+                }
+            }
+        }
+        Some((count, body_bytes))
+    }
+
+    /// Without a `method` it takes a stored message, which may be the broker's own.
     #[inline(always)]
-    fn scan_whole(input: &'a [u8], method: MethodId, frame_max: usize) -> Result<Self, Scan<'a>> {
+    fn scan_whole(
+        input: &'a [u8],
+        method: Option<MethodId>,
+        frame_max: usize,
+    ) -> Result<Self, Scan<'a>> {
         let channel = frame::channel(input.get(..HEADER_LEN).ok_or(Scan::Partial)?);
+        let channel = (method.is_some() || channel != 0).then_some(channel);
         let (payload, rest) = expect_frame(input, FrameKind::Method, channel, frame_max)?;
-        if MethodId::of(payload) != method {
+        if method.is_some_and(|method| MethodId::of(payload) != method) {
             return Err(Scan::Other);
         }
         let header_at = input.len() - rest.len();
@@ -192,12 +216,15 @@ impl<'a> Message<'a> {
 fn expect_frame(
     input: &[u8],
     kind: FrameKind,
-    channel: u16,
+    channel: Option<u16>,
     frame_max: usize,
 ) -> Result<(&[u8], &[u8]), Scan<'static>> {
     let (header, rest) = input.split_first_chunk::<HEADER_LEN>().ok_or(Scan::Partial)?;
     let len = frame::payload_len(header);
-    if header[0] != kind as u8 || frame::channel(header) != channel || len > frame_max {
+    if header[0] != kind as u8
+        || channel.is_some_and(|it| frame::channel(header) != it)
+        || len > frame_max
+    {
         return Err(Scan::Other);
     }
     match rest.split_at_checked(len) {

@@ -340,7 +340,17 @@ impl fmt::Debug for Array<'_> {
 
 /// An owned table.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "Vec<u8>")]
 pub struct TableBuf(Vec<u8>);
+
+impl TryFrom<Vec<u8>> for TableBuf {
+    type Error = super::Error;
+
+    fn try_from(entries: Vec<u8>) -> Result<Self> {
+        Table::parse(&entries)?;
+        Ok(Self(entries))
+    }
+}
 
 impl TableBuf {
     pub fn as_table(&self) -> Table<'_> {

@@ -6,7 +6,7 @@ use bytes::{Buf, BufMut};
 
 /// The largest message, of 512 MiB, and ample room for what goes with it.
 pub const MAX_FRAME_BYTES: usize = 768 << 20;
-pub(super) const HEADER_BYTES: usize = 10;
+pub const HEADER_BYTES: usize = 10;
 
 /// Whom a frame is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -26,7 +26,7 @@ impl Service {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub enum Kind {
     Ping,
     Message(Service),
     Call(Service, u32),

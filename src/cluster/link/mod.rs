@@ -2,7 +2,7 @@
 
 mod connect;
 mod failure;
-mod frame;
+pub mod frame;
 mod hello;
 mod outbox;
 mod secret;

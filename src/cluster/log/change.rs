@@ -10,7 +10,7 @@ use openraft::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    cluster::raft::{GroupId, Member, Payload, Types},
+    cluster::raft::{GroupId, Member, Payload, Types, is_reachable},
     routing::NodeId,
     store::{names::FileId, writer::Writer},
 };
@@ -48,7 +48,13 @@ pub(super) enum Kind {
 
 impl Item {
     pub fn parse(record: &[u8]) -> Option<(Self, &[u8])> {
-        postcard::take_from_bytes(record).ok()
+        let (item, payload) = postcard::take_from_bytes(record).ok()?;
+        let id = match item {
+            Self::Change(_, Change::Append(id, _) | Change::Purge(id)) => Some(id),
+            Self::Change(_, Change::TruncateAfter(id) | Change::Commit(id)) => id,
+            _ => None,
+        };
+        id.iter().all(is_reachable).then_some((item, payload))
     }
 
     /// Returns the record's extent in the file.
@@ -105,6 +111,11 @@ pub(super) struct Head {
 }
 
 impl Head {
+    pub fn is_sound(&self) -> bool {
+        [self.committed, self.purged, self.last].iter().flatten().all(is_reachable)
+            && self.count <= self.last.next_index()
+    }
+
     pub fn indexes(&self) -> Range<u64> {
         self.last.next_index() - self.count..self.last.next_index()
     }

@@ -56,7 +56,7 @@ pub(super) struct Holdings {
 
 impl Holdings {
     /// The entries have yet to be found.
-    pub fn new(heads: Vec<(GroupId, Head)>) -> Self {
+    pub fn new(heads: BTreeMap<GroupId, Head>) -> Self {
         let group = |(id, head): (GroupId, Head)| {
             let mut places = Window::default();
             head.indexes().for_each(|index| places.push(index, Place::default()));

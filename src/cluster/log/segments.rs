@@ -1,7 +1,7 @@
 //! Keeps the files in proportion to the entries: starts new segments, retires those without
 //! entries, and copies the entries out of those that have few.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,14 @@ pub(super) struct Manifest {
     pub sealed: Vec<Sealed>,
     pub active: FileId,
     pub heads: Vec<(GroupId, Head)>,
+}
+
+impl Manifest {
+    pub fn is_sound(&self) -> bool {
+        let mut ids = BTreeSet::from([self.active]);
+        self.sealed.iter().all(|it| ids.insert(it.id))
+            && self.heads.iter().all(|it| it.1.is_sound())
+    }
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]

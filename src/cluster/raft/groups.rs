@@ -7,7 +7,7 @@ use std::{
 
 use bytes::Bytes;
 use futures_util::{FutureExt, future::join_all};
-use openraft::{Config, SnapshotPolicy, storage::RaftStateMachine};
+use openraft::{Config, SnapshotPolicy, errors::Fatal, storage::RaftStateMachine};
 
 use super::{
     AnyMachine, Group, GroupId, Raft, Types,
@@ -117,6 +117,12 @@ impl Groups {
 
     async fn run(self, group: Group) {
         group.clone().keep_led().await;
+        // `openraft` only stops, and its own log is off.
+        if let Err(failure) = group.raft().is_initialized().await
+            && failure != Fatal::Stopped
+        {
+            tracing::error!(group = group.id(), "this node has left a Raft group: {failure}");
+        }
         let mut running = lock(&self.0.running);
         // It may have been started anew.
         if running.get(&group.id()).is_some_and(|it| Arc::ptr_eq(&it.0, &group.0)) {
@@ -156,7 +162,13 @@ impl Groups {
             }
             Incoming::Message(frame) => match Message::parse(&frame) {
                 Some(message) => _ = self.take_message(peer, message),
-                None => tracing::warn!("a node sent a Raft message that cannot be read"),
+                None => {
+                    // Going on would leave a gap in one of its streams.
+                    tracing::error!(
+                        "dropping the link to a peer whose Raft message cannot be read"
+                    );
+                    self.mesh().link(peer).inspect(|link| link.close());
+                }
             },
         }
     }

@@ -13,12 +13,12 @@ mod testing;
 #[cfg(test)]
 mod tests;
 mod types;
-mod wire;
+pub mod wire;
 
 pub use election::NOBODY;
 pub use group::{Group, NoMajority, Status};
 pub use groups::Groups;
 pub use machine::AnyMachine;
-pub use types::{GroupId, METADATA, Member, Payload, Types};
+pub use types::{GroupId, METADATA, Member, Payload, Types, is_reachable};
 
 pub type Raft = openraft::Raft<Types, AnyMachine>;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use bytes::Bytes;
+use openraft::type_config::alias::LogIdOf;
 use serde::{Deserialize, Serialize};
 
 use crate::routing::NodeId;
@@ -14,6 +15,12 @@ pub const METADATA: GroupId = 0;
 openraft::declare_raft_types!(
     pub Types: D = Payload, R = (), NodeId = NodeId, Node = Member
 );
+
+/// For an id from a file or a peer: whether a log can have got that far, so that counting on from
+/// there cannot overflow.
+pub fn is_reachable(id: &LogIdOf<Types>) -> bool {
+    id.index < 1 << 62
+}
 
 /// Only its group's state machine knows what is in it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

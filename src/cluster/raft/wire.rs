@@ -4,7 +4,7 @@ use std::mem;
 
 use bytes::Bytes;
 use openraft::{
-    EntryPayload,
+    EntryPayload, LogIdOptionExt,
     raft::{
         AppendEntriesRequest, AppendError, AppendResult, ConflictHint, TransferLeaderRequest,
         VoteRequest,
@@ -13,7 +13,7 @@ use openraft::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::{GroupId, Payload, Types};
+use super::{GroupId, Payload, Types, is_reachable};
 use crate::cluster::link::encode;
 
 pub(super) type Vote = VoteOf<Types>;
@@ -23,7 +23,7 @@ pub(super) type StreamId = u64;
 
 /// Sent with its group. The reply is empty if the group is not running there.
 #[derive(Serialize, Deserialize)]
-pub(super) enum Call {
+pub enum Call {
     PreVote(VoteRequest<Types>),
     Vote(VoteRequest<Types>),
     Transfer(TransferLeaderRequest<Types>),
@@ -32,7 +32,7 @@ pub(super) enum Call {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Message {
+pub enum Message {
     Started(GroupId),
     /// The sender will never again lead under this vote.
     Resigned(GroupId, Vote),
@@ -45,7 +45,7 @@ pub(super) enum Message {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) enum Answer {
+pub enum Answer {
     Matched(Option<LogId>),
     Conflict(LogId, Option<Vec<LogId>>),
     HigherVote(Vote),
@@ -65,12 +65,21 @@ impl Message {
     pub fn parse(frame: &Bytes) -> Option<Self> {
         let (mut message, mut rest) = postcard::take_from_bytes(frame).ok()?;
         if let Self::Append(_, request, lengths) = &mut message {
-            for (payload, &length) in payloads(request).zip(&*lengths) {
-                *payload = frame.slice_ref(rest.split_off(..length)?);
+            let mut lengths = lengths.iter();
+            for payload in payloads(request) {
+                *payload = frame.slice_ref(rest.split_off(..*lengths.next()?)?);
             }
+            is_consecutive(request).then_some(())?;
         }
-        Some(message)
+        rest.is_empty().then_some(message)
     }
+}
+
+/// `openraft` takes this for granted, and would leave a hole in the log.
+fn is_consecutive(request: &AppendEntriesRequest<Types>) -> bool {
+    let previous = request.prev_log_id;
+    previous.iter().all(is_reachable)
+        && (previous.next_index()..).zip(&request.entries).all(|(at, it)| it.log_id.index == at)
 }
 
 fn payloads(request: &mut AppendEntriesRequest<Types>) -> impl Iterator<Item = &mut Bytes> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     cluster::raft::Payload,
-    queue::{Label, Marks, Nanos, Span, Taken},
+    queue::{Label, Marks, Nanos, Span, Taken, are_positions},
     remote::replication::{Accepted, Reign},
 };
 
@@ -36,7 +36,7 @@ pub(super) enum Step {
     Release(Range<u64>),
 }
 
-/// A run without its frames, so that applying or loading it needs no look at them.
+/// A run without its frames, so that applying it needs no look at them.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Written {
     position: u64,
@@ -67,11 +67,11 @@ impl Written {
         u64::from(self.len) + STEP_BYTES as u64
     }
 
-    fn on(self, frames: Span) -> Taken {
+    fn on(self, frames: Span) -> Option<Taken> {
         let Self { position, count, body_bytes, published_at, .. } = self;
         let marks = Marks::from_bits_retain(self.marks);
         let label = Label { count, body_bytes, persistent: true, marks, published_at };
-        Taken { run: label.on(frames), position, redelivered: false }
+        Some(Taken { run: label.on(frames).checked()?, position, redelivered: false })
     }
 }
 
@@ -85,12 +85,25 @@ impl Command {
 
     /// Also gives the frames.
     pub fn decode(payload: &[u8]) -> io::Result<(Self, &[u8])> {
-        postcard::take_from_bytes(payload).map_err(io::Error::other)
+        let (command, frames) = postcard::take_from_bytes(payload).map_err(io::Error::other)?;
+        let Self::Work { steps, .. } = &command else { return Ok((command, frames)) };
+        let len = |step: &Step| match *step {
+            Step::Write(Written { position, count, len, .. }) => {
+                are_positions(position, count.into()).then_some(len as usize)
+            }
+            Step::Release(_) => Some(0),
+        };
+        let is_sound = steps.iter().map(len).sum::<Option<usize>>() == Some(frames.len());
+        if is_sound { Ok((command, frames)) } else { Err(senseless()) }
     }
 }
 
+fn senseless() -> io::Error {
+    io::Error::other("an entry does not hold the messages that it writes")
+}
+
 /// The runs that an entry writes.
-pub(super) fn runs(payload: Bytes) -> io::Result<Vec<Taken>> {
+pub fn runs(payload: Bytes) -> io::Result<Vec<Taken>> {
     let (Command::Work { steps, .. }, frames) = Command::decode(&payload)? else {
         return Ok(Vec::new());
     };
@@ -100,7 +113,7 @@ pub(super) fn runs(payload: Bytes) -> io::Result<Vec<Taken>> {
         let Step::Write(written) = step else { return None };
         let start = at;
         at += written.len as usize;
-        Some(written.on(block.slice(start..at)))
+        Some(written.on(block.slice(start..at)).ok_or_else(senseless))
     };
-    Ok(steps.into_iter().filter_map(run).collect())
+    steps.into_iter().filter_map(run).collect()
 }

@@ -18,6 +18,7 @@ mod trimming;
 
 use std::{collections::BTreeSet, sync::Arc};
 
+pub use command::runs;
 pub use machine::Machine;
 use openraft::{ServerState, async_runtime::WatchReceiver};
 pub use report::{ReplicaReport, Role};

@@ -6,7 +6,7 @@ mod caller;
 mod definitions;
 mod error;
 mod gate;
-mod json;
+pub mod json;
 mod listing;
 mod query;
 mod rates;

@@ -44,7 +44,6 @@ impl Consumer {
     fn letter(&self, id: CallId) -> Up {
         let shared = self.terms.channel_prefetch.as_ref();
         let terms = Terms {
-            subscription: id,
             channel_prefetch: shared.map(|_| Arc::new(ChannelPrefetch::without_room())),
             // A channel that is owed credit gives more before long.
             credit_bytes: self.credit_bytes.clamp(0, u32::MAX.into()) as u32,

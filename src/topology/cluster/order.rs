@@ -184,7 +184,8 @@ impl Topology {
 
     /// `home` is for a queue that it makes.
     fn plan_method(&self, frame: &[u8], client: &Client, home: Home) -> Result<Plan> {
-        let frame = Frame::parse(frame, usize::MAX)?.expect("a peer has encoded it whole");
+        let cut_short = || ReplyCode::FrameError.because("a peer's frame is cut short");
+        let frame = Frame::parse(frame, usize::MAX)?.ok_or_else(cut_short)?;
         let command = match Command::of_method(&Method::decode(frame.payload)?, client)? {
             Command::DeclareQueue(it) => Command::DeclareQueue(self.with_home(it, &home)),
             command => command,
