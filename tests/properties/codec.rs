@@ -4,20 +4,15 @@ use amq_protocol::{
     frame::{AMQPContentHeader, AMQPFrame},
     protocol::basic::AMQPProperties,
 };
-use leveret::wire::{ContentHeader, Frame, FrameKind, Method, MethodId, ReplyCode, Table};
+use leveret::wire::{ContentHeader, FrameKind, Method, MethodId, ReplyCode, Table};
 use proptest::prelude::*;
 
 use crate::{
     config,
     methods::{Sample, every_method},
     oracle::{self, Agrees, Pool},
+    targets::codec::whole_frame,
 };
-
-pub fn whole_frame(bytes: &[u8]) -> Frame<'_> {
-    let frame = Frame::parse(bytes, usize::MAX).unwrap().expect("a whole frame");
-    assert_eq!(frame.size(), bytes.len());
-    frame
-}
 
 macro_rules! properties {
     ($($name:ident $with:ident,)*) => {

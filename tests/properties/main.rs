@@ -5,13 +5,17 @@
 
 mod codec;
 mod decoders;
+mod fuzzing;
 #[path = "../in_process/mod.rs"]
 mod in_process;
 mod methods;
 mod mutation;
 mod oracle;
 mod routing;
+mod senseless;
 mod streams;
+#[path = "../fuzz/targets/mod.rs"]
+mod targets;
 
 use proptest::test_runner::{Config, RngSeed};
 
