@@ -6,6 +6,7 @@ mod cluster;
 pub mod latency;
 mod messages;
 mod node;
+mod publishing;
 mod replicas;
 mod reports;
 mod survey;
@@ -30,8 +31,9 @@ use crate::{
 pub use changes::{Failed, Intent};
 pub use cluster::Clustering;
 use latency::Latency;
-pub use messages::{Fetched, Published};
+pub use messages::Fetched;
 pub use node::{Control, Controls, Done, Listener, MemoryLimit, Node, Resources};
+pub use publishing::Published;
 pub use replicas::{Placement, Replication};
 pub use survey::{Chosen, Member, NodeReport};
 
@@ -96,6 +98,15 @@ impl Admin {
 
     pub fn shard_count(&self) -> usize {
         self.shards.len()
+    }
+
+    fn as_client<T>(
+        &self,
+        actor: &Actor,
+        vhost: &str,
+        act: impl FnOnce(&Topology, &Client) -> Result<T>,
+    ) -> Result<T> {
+        self.read(|topology| act(topology, &self.client(topology, actor, vhost)?))
     }
 
     fn replica(&self) -> MutexGuard<'_, Replica> {

@@ -3,6 +3,7 @@
 mod export;
 mod file;
 mod import;
+mod plan;
 
 use axum::{
     extract::{DefaultBodyLimit, FromRequest, Multipart, Request},
