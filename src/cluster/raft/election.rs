@@ -117,9 +117,11 @@ impl Group {
         has_news: bool,
     ) -> Option<Instant> {
         let turn = Instant::now() + self.delay_before_standing(metrics)?;
+        // An heir or a founder has stood by itself, and may not have sent its ballots yet.
+        let has_just_stood = campaign.is_none() && metrics.state == ServerState::Candidate;
         let campaign =
             campaign.get_or_insert(Campaign { vote: metrics.vote, rounds: 0, next_round: turn });
-        if mem::replace(&mut campaign.vote, metrics.vote) != metrics.vote {
+        if mem::replace(&mut campaign.vote, metrics.vote) != metrics.vote || has_just_stood {
             // An election is under way.
             campaign.wait_a_round();
         } else if has_news {
