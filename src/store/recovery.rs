@@ -61,9 +61,11 @@ impl Recovery<'_> {
         Ok(recovered)
     }
 
-    fn recover_log(&mut self, manifest: Manifest) -> Result<Holdings> {
+    fn recover_log(&mut self, mut manifest: Manifest) -> Result<Holdings> {
         let mut log = Holdings { position_limit: manifest.position_limit, ..Holdings::default() };
-        for file in manifest.sealed.iter().filter(|it| !self.names.contains(&names::spent(it.id))) {
+        for file in
+            manifest.sealed.iter_mut().filter(|it| !self.names.contains(&names::spent(it.id)))
+        {
             let places = self.places_in(file);
             let (places, has_index) = self.tolerate(places)?.unwrap_or_default();
             for (queue, place) in places {
@@ -86,8 +88,8 @@ impl Recovery<'_> {
         Ok(log)
     }
 
-    /// A sealed file's records, and whether its index can stay.
-    fn places_in(&mut self, file: &Sealed) -> Result<(Places, bool)> {
+    /// A sealed file's records, and whether its index can stay. Its length is put right.
+    fn places_in(&mut self, file: &mut Sealed) -> Result<(Places, bool)> {
         if !self.names.contains(&names::log(file.id)) {
             return Err(record::missing(self.disk, &names::log(file.id)).into());
         }
@@ -104,8 +106,9 @@ impl Recovery<'_> {
             Entry::Messages(queue, place) if place.persistent => Some((queue, place)),
             _ => None,
         };
-        let intact: Places =
-            self.replay(file.id, file.len)?.0.into_iter().filter_map(place).collect();
+        let (entries, len) = self.replay(file.id, file.len)?;
+        file.len = file.len.max(len);
+        let intact: Places = entries.into_iter().filter_map(place).collect();
         let is_intact = |&(queue, it): &(Serial, Place)| {
             let found = intact.binary_search_by_key(&it.offset, |(_, place)| place.offset);
             found.is_ok_and(|at| intact[at] == (queue, Place { file: file.id, ..it }))

@@ -203,6 +203,19 @@ fn senseless_bookkeeping_stops_the_start() {
 }
 
 #[test]
+fn salvage_mends_the_length_of_a_sealed_file() {
+    let folder = &*targets::store::FOLDER;
+    let shorten = |manifest: &mut Vec<u8>| {
+        // The active file, and each sealed one's id, length and level.
+        type Start = (u64, Vec<(u64, u64, u8)>);
+        let ((active, mut sealed), rest) = postcard::take_from_bytes::<Start>(manifest).unwrap();
+        sealed.iter_mut().for_each(|file| file.1 /= 2);
+        *manifest = [&packed((active, sealed)), rest].concat();
+    };
+    assert_stops_the_start(&files::overlaid(folder, &changed(folder, ".manifest", shorten)));
+}
+
+#[test]
 fn two_manifests_cannot_claim_the_same_files() {
     let folder = &*targets::store::FOLDER;
     let input = files::input_for(folder, "1-1.manifest", files::payloads(folder, "1-0.manifest"));
