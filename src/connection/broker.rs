@@ -71,6 +71,9 @@ pub trait Broker {
     /// leads nowhere.
     fn route_onward(&mut self, vhost: VhostId, envelope: &Envelope<'_>, route: &mut Route);
 
+    /// What [`Route::may_refuse`] would be now for these queues, some of which may have gone.
+    fn may_refuse(&self, queues: &[QueueId]) -> bool;
+
     /// Whoever owns it.
     fn queue_named(&self, vhost: VhostId, name: &[u8]) -> Option<QueueId>;
 

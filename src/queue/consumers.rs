@@ -10,6 +10,7 @@ use slab::Slab;
 use super::{
     ChannelId, ConsumerKey, Contents, Host, Kind, NEVER, Nanos, Notice, QueueCounters, RoundTrip,
     Run, Settings, SubscriptionKey, Taken, Tenant, Terms,
+    round::{FLOOD, Round},
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -292,8 +293,9 @@ impl Consumers {
         result
     }
 
-    /// Deals out ready messages among those of the highest priority that can receive: one each in
-    /// turn, or whole runs while there is only one.
+    /// Deals out ready messages among those of the highest priority that can receive: whole runs
+    /// while there is only one, and otherwise one each in turn. In a flood each gets as many as it
+    /// would that way, but in stretches.
     #[inline]
     pub fn deal(
         &mut self,
@@ -301,7 +303,9 @@ impl Consumers {
         counters: &mut QueueCounters,
         host: &mut impl Host,
     ) {
-        while let Some(run) = contents.next(host)
+        let (is_flood, mut round) = (contents.len() >= FLOOD, Round::default());
+        while let waiting = contents.len()
+            && let Some(run) = contents.next(host)
             && let Some((priority, key)) = self.rotation.pop_front()
         {
             let consumer = &mut self.all[key as usize];
@@ -311,7 +315,12 @@ impl Consumers {
             }
             let subscription = consumer.terms.subscription;
             let is_alone = self.rotation.front().is_none_or(|&(next, _)| next < priority);
-            let count = consumer.appetite(run, if is_alone { u32::MAX } else { 1 });
+            let turn = match (is_alone, is_flood) {
+                (true, _) => u32::MAX,
+                (_, true) => round.turn_of(key, waiting, self.rotation.len() + 1),
+                _ => 1,
+            };
+            let count = consumer.appetite(run, turn);
             let count = consumer.terms.claim(contents.deliverable(count, host.now()));
             if count == 0 {
                 consumer.state = State::Starved;
@@ -319,6 +328,14 @@ impl Consumers {
                 self.requeue(key);
             } else {
                 self.hand(key, contents.take(count), counters, host);
+                // A turn goes on past the end of a run.
+                if !is_alone
+                    && count < turn
+                    && let Some(next) = self.rotation.pop_back_if(|last| *last == (priority, key))
+                {
+                    round.interrupt(key, turn - count);
+                    self.rotation.push_front(next);
+                }
             }
         }
     }

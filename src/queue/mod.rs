@@ -20,6 +20,7 @@ mod protocol;
 mod ready;
 mod report;
 mod requeued;
+mod round;
 mod run;
 mod settings;
 mod span;
@@ -51,6 +52,8 @@ use stalls::StallClock;
 pub use stalls::{Stall, Stalls};
 pub use time::{MAX_MILLIS, MILLISECOND, NEVER, Nanos, SECOND};
 use wheel::Wheel;
+
+const NEXT_IN_LINE: u64 = 8;
 
 pub struct Queue {
     contents: Contents,
@@ -110,6 +113,12 @@ impl Queue {
     #[inline]
     pub fn weight(&self) -> usize {
         self.contents.lanes.weight()
+    }
+
+    /// Whether all that it holds is next in line for a consumer, however large that is.
+    #[inline]
+    pub fn is_passing_on(&self) -> bool {
+        self.contents.len() <= NEXT_IN_LINE && self.consumers.len() > 0
     }
 
     #[inline]

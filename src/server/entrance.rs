@@ -1,4 +1,4 @@
-//! The AMQP listeners: takes new connections and deals them to the shards in turn.
+//! The AMQP listeners: takes new connections and deals them to the shards.
 
 use std::{
     io::{self, ErrorKind},
@@ -16,6 +16,7 @@ use rustix::{
 use super::{
     listen,
     lobby::{Lobby, Rules},
+    placement::Dealer,
 };
 use crate::{
     config::{Config, SocketOptions},
@@ -34,7 +35,7 @@ pub(super) struct Entrance {
     shard_count: usize,
     /// A listener for each port. `None` while the app is stopped.
     open: Option<(Vec<TcpListener>, Lobby)>,
-    accepted: usize,
+    dealer: Dealer,
     is_paused: bool,
 }
 
@@ -43,8 +44,9 @@ impl Entrance {
         let split = |it: Endpoint| ((it.address, it.tls), TcpListener::from_std(it.listener));
         let (ports, listeners) = endpoints.into_iter().map(split).unzip();
         let (options, rules) = (config.socket_options, Rules::of(config));
+        let dealer = Dealer::new(shard_count);
         let mut entrance =
-            Self { ports, options, rules, shard_count, open: None, accepted: 0, is_paused: false };
+            Self { ports, options, rules, shard_count, open: None, dealer, is_paused: false };
         entrance.open_with(listeners).map(|()| entrance)
     }
 
@@ -78,13 +80,7 @@ impl Entrance {
                 match leave_descriptors(listener, shards.len()).and_then(|()| listener.accept()) {
                     Ok((socket, peer)) => {
                         let route = (peer, socket.local_addr().unwrap_or(*address));
-                        lobby.admit(
-                            socket,
-                            route,
-                            tls.as_ref(),
-                            &shards[self.accepted % shards.len()],
-                        );
-                        self.accepted += 1;
+                        lobby.admit(socket, route, tls.as_ref(), &shards[self.dealer.deal()]);
                     }
                     Err(error) => match error.kind() {
                         ErrorKind::Interrupted | ErrorKind::ConnectionAborted => {}

@@ -1,9 +1,10 @@
-//! How many shards run, and on which cores.
+//! How many shards run, on which cores, and which of them gets the next connection.
 
 use std::thread;
 
 use anyhow::{Result, bail};
 use core_affinity::CoreId;
+use rand::seq::SliceRandom;
 
 use crate::{config::Config, connection::MAX_SHARDS};
 
@@ -29,5 +30,33 @@ impl Placement {
             bail!("leveret.cpus: the process may not use CPU {}", core.id);
         }
         Ok(Self { shard_count: count_for(cores.len()), cores })
+    }
+}
+
+/// Gives each shard one connection in each round.
+pub(super) struct Dealer {
+    order: Vec<usize>,
+    dealt: usize,
+}
+
+impl Dealer {
+    /// With no more shards than this, they simply take turns.
+    const FEW: usize = 2;
+
+    pub fn new(shard_count: usize) -> Self {
+        Self { order: (0..shard_count).collect(), dealt: 0 }
+    }
+
+    pub fn deal(&mut self) -> usize {
+        // Programs open their connections in a fixed pattern, so in a fixed order the busy ones
+        // could all land on one shard.
+        if self.dealt == self.order.len() {
+            self.dealt = 0;
+            if self.order.len() > Self::FEW {
+                self.order.shuffle(&mut rand::rng());
+            }
+        }
+        self.dealt += 1;
+        self.order[self.dealt - 1]
     }
 }

@@ -14,7 +14,7 @@ use mio::{Events, Interest, Poll, Token, Waker};
 use super::{Doorbell, Handle, LiveShard, Pace, Readiness, Shard, handle::Order};
 use crate::{
     connection::Tunables,
-    queue::{MILLISECOND, Nanos},
+    queue::{MILLISECOND, NEVER, Nanos},
     store::Opened,
     topology::Replica,
 };
@@ -68,7 +68,7 @@ impl EventLoops {
                 inbox,
                 doorbell,
                 clock,
-                spin_until: None,
+                spin_until: 0,
                 release_at: None,
                 stop: None,
                 forwarding: None,
@@ -109,7 +109,7 @@ struct EventLoop {
     inbox: Receiver<Order>,
     doorbell: Arc<Doorbell>,
     clock: Clock,
-    spin_until: Option<Nanos>,
+    spin_until: Nanos,
     /// `None` if memory has been released since the last work.
     release_at: Option<Nanos>,
     stop: Option<Stop>,
@@ -148,8 +148,8 @@ impl EventLoop {
             let now = self.shard.turn(&clock);
             if has_work {
                 self.release_at = Some(now + RELEASE_AFTER);
-                let busy_poll = self.shard.pace.busy_poll;
-                self.spin_until = (busy_poll > 0).then_some(now + busy_poll);
+                let until = self.shard.awaits_answer_until.max(now + self.shard.pace.busy_poll);
+                self.spin_until = if until > now { until } else { 0 };
             } else if self.release_at.take_if(|due| *due <= now).is_some() {
                 self.release_memory();
             } else {
@@ -164,9 +164,7 @@ impl EventLoop {
     }
 
     fn wait(&mut self, events: &mut Events, clock: &impl Fn() -> Nanos) -> io::Result<()> {
-        if let Some(until) = self.spin_until.filter(|_| self.stop.is_none())
-            && self.spin(until, events, clock)?
-        {
+        if self.spin_until > 0 && self.stop.is_none() && self.spin(events, clock)? {
             return Ok(());
         }
         let mut poll = |may_block: bool| {
@@ -184,20 +182,17 @@ impl EventLoop {
         self.doorbell.wait(|| self.shard.has_work(), poll)
     }
 
-    /// Polls until there is something to do or `until` has come, and says whether there is. The
+    /// Polls until there is something to do or its time is up, and says whether there is. The
     /// shard counts as awake meanwhile, so other shards make no system call to reach it.
-    fn spin(
-        &mut self,
-        until: Nanos,
-        events: &mut Events,
-        clock: &impl Fn() -> Nanos,
-    ) -> io::Result<bool> {
-        let until = self.shard.next_timer().map_or(until, |due| due.min(until));
+    fn spin(&mut self, events: &mut Events, clock: &impl Fn() -> Nanos) -> io::Result<bool> {
+        let until = self.shard.next_timer().unwrap_or(NEVER).min(self.spin_until);
         while clock() < until {
             self.poll.poll(events, Some(Duration::ZERO))?;
             if !events.is_empty() || self.shard.has_work() {
                 return Ok(true);
             }
+            // Whoever is to answer may be waiting for this core.
+            thread::yield_now();
         }
         Ok(false)
     }

@@ -240,6 +240,10 @@ impl Broker for Hub {
         self.replica.topology().route_onward(vhost, envelope, &mut self.walk, route);
     }
 
+    fn may_refuse(&self, queues: &[QueueId]) -> bool {
+        self.replica.topology().may_refuse(queues)
+    }
+
     fn queue_named(&self, vhost: VhostId, name: &[u8]) -> Option<QueueId> {
         self.replica.topology().queue_named(vhost, name)
     }

@@ -16,6 +16,7 @@ mod oversight;
 mod pace;
 mod peer;
 mod queues;
+mod rapport;
 mod rings;
 mod socket;
 mod stream;

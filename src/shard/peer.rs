@@ -2,7 +2,7 @@
 
 use std::io::{ErrorKind, IoSlice};
 
-use super::{Readiness, Socket, buffers::Buffers, hub::Hub};
+use super::{Readiness, Socket, buffers::Buffers, hub::Hub, rapport::Rapport};
 use crate::{
     connection::{Connection, Env, limits::REFILL_BELOW_BYTES},
     queue::Nanos,
@@ -30,6 +30,7 @@ pub(super) struct Peer<S> {
     pub timer: Option<Nanos>,
     /// Deliveries since the last write.
     pub unwritten_deliveries: u64,
+    pub rapport: Rapport,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,6 +55,7 @@ impl<S: Socket> Peer<S> {
             is_listed_to_write: false,
             timer: None,
             unwritten_deliveries: 0,
+            rapport: Rapport::default(),
         }
     }
 

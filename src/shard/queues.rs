@@ -34,6 +34,8 @@ struct Slot {
 #[derive(Clone, Copy, Default)]
 struct Usage {
     weight: usize,
+    /// The part of that which is next in line for consumers.
+    passing_weight: usize,
     paged_lanes: usize,
     arrears: usize,
     /// Those of queues that wait for the disk alone.
@@ -41,9 +43,16 @@ struct Usage {
 }
 
 impl Usage {
+    /// The weight that counts against the shard's memory.
+    #[inline]
+    fn burden(&self, allowance: usize) -> usize {
+        self.weight - self.passing_weight.min(allowance)
+    }
+
     #[inline]
     fn replace(&mut self, old: Self, new: Self) {
         self.weight = self.weight + new.weight - old.weight;
+        self.passing_weight = self.passing_weight + new.passing_weight - old.passing_weight;
         self.paged_lanes = self.paged_lanes + new.paged_lanes - old.paged_lanes;
         self.arrears = self.arrears + new.arrears - old.arrears;
         self.unheld_arrears = self.unheld_arrears + new.unheld_arrears - old.unheld_arrears;
@@ -60,6 +69,7 @@ impl Slot {
         let (queue, arrears) = (&self.queue, self.queue.arrears());
         let usage = Usage {
             weight: queue.weight(),
+            passing_weight: if queue.is_passing_on() { queue.weight() } else { 0 },
             paged_lanes: queue.paged_lanes(),
             arrears,
             unheld_arrears: if queue.is_held() { 0 } else { arrears },
@@ -252,7 +262,7 @@ impl Queues {
             }
         }
         self.changed = changed;
-        if self.usage.weight > self.page_out_at {
+        if self.usage.burden(self.allowance()) > self.page_out_at {
             self.page_out();
         }
     }
@@ -320,21 +330,32 @@ impl Queues {
         self.slots.get(id.slot as usize)?.as_deref().filter(|slot| slot.listed_as == id)
     }
 
+    /// For what is about to be delivered. Two of the largest messages would fill the memory, and
+    /// go by way of the disk although their consumer keeps up.
+    #[inline]
+    fn allowance(&self) -> usize {
+        if self.is_short_of_memory { 0 } else { 2 * self.memory_bytes }
+    }
+
     /// Frees half the memory, from the largest queues first.
     #[cold]
     fn page_out(&mut self) {
+        let allowance = self.allowance();
         let mut holders: Vec<_> =
             self.slots.iter_mut().flatten().filter(|it| it.counted.weight > 0).collect();
+        let spares = self.usage.passing_weight <= allowance;
+        holders.retain(|it| !spares || it.counted.passing_weight == 0);
         holders.sort_by_key(|slot| Reverse(slot.counted.weight));
         for slot in holders {
-            if self.usage.weight <= self.memory_bytes / 2 {
+            if self.usage.burden(allowance) <= self.memory_bytes / 2 {
                 break;
             }
             slot.queue.page_out(&mut self.outbox);
             slot.count(&mut self.usage);
         }
         // Should some of it be impossible to free, trying again at once would be in vain.
-        self.page_out_at = self.memory_bytes.max(self.usage.weight + self.memory_bytes / 4);
+        self.page_out_at =
+            self.memory_bytes.max(self.usage.burden(allowance) + self.memory_bytes / 4);
     }
 }
 

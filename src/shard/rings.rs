@@ -8,6 +8,7 @@ use rtrb::{Consumer, Producer, RingBuffer};
 use super::{
     Doorbell,
     mail::{self, Batch},
+    rapport::Rapport,
 };
 use crate::{queue::Nanos, routing::ShardId};
 
@@ -24,6 +25,7 @@ pub(super) struct Lane {
     emptied_here: Producer<Batch>,
     emptied_there: Consumer<Batch>,
     doorbell: Arc<Doorbell>,
+    pub rapport: Rapport,
 }
 
 /// For each shard, a lane to every other.
@@ -36,7 +38,8 @@ pub(super) fn connect(doorbells: &[Arc<Doorbell>]) -> Vec<Vec<Lane>> {
             let [(low_in, low_out), (high_in, high_out)] = [SPARE_BATCHES; 2].map(RingBuffer::new);
             let lane = |to: usize, outbound, inbound, emptied_here, emptied_there| {
                 let (shard, doorbell) = (to as ShardId, doorbells[to].clone());
-                Lane { shard, outbound, inbound, emptied_here, emptied_there, doorbell }
+                let rapport = Rapport::default();
+                Lane { shard, outbound, inbound, emptied_here, emptied_there, doorbell, rapport }
             };
             lanes[low].push(lane(high, up_in, down_out, low_in, high_out));
             lanes[high].push(lane(low, down_in, up_out, high_in, low_out));

@@ -25,8 +25,9 @@ use crate::{
 };
 
 /// Mail begets mail, as when a channel works through pipelined methods. After this many rounds
-/// of its own mail, a shard attends to its sockets again.
+/// of its own mail, or this much of it, a shard attends to its sockets again.
 const MAX_MAIL_ROUNDS: usize = 128;
+const MAX_MAIL: usize = 4096;
 
 /// What has become possible on a socket.
 #[derive(Clone, Copy, Debug, Default)]
@@ -56,6 +57,8 @@ pub struct Shard<S> {
     pub(super) buffers: Buffers,
     pub(super) pace: Pace,
     pub(super) metrics: Metrics,
+    /// Until when it expects an answer at any moment.
+    pub(super) awaits_answer_until: Nanos,
 }
 
 impl<S: Socket> Shard<S> {
@@ -90,6 +93,7 @@ impl<S: Socket> Shard<S> {
             buffers: Buffers::default(),
             pace: Pace::default(),
             metrics: Metrics::default(),
+            awaits_answer_until: 0,
         }
     }
 
@@ -192,7 +196,11 @@ impl<S: Socket> Shard<S> {
             if peer.can_read() {
                 self.touch(key);
                 let before = self.env.tally.counters.published;
-                self.peers[key].read(self.pace.read_bytes, &mut self.buffers, &mut self.env, clock);
+                let peer = &mut self.peers[key];
+                peer.read(self.pace.read_bytes, &mut self.buffers, &mut self.env, clock);
+                if peer.rapport.hear(self.env.now) {
+                    self.awaits_answer_until = 0;
+                }
                 if let count @ 1.. = self.env.tally.counters.published - before {
                     self.metrics.read_batch.record(count, 1);
                     gathered += count;
@@ -221,6 +229,9 @@ impl<S: Socket> Shard<S> {
                 // Its messages must not seem to come from the future.
                 self.env.now = clock();
                 self.metrics.handoff.record(self.env.now.saturating_sub(sent_at), 1);
+                if self.lanes[index].rapport.hear(self.env.now) {
+                    self.awaits_answer_until = 0;
+                }
                 self.env.broker.catch_up();
                 self.deliver(&mut batch);
                 self.lanes[index].recycle(batch);
@@ -229,11 +240,13 @@ impl<S: Socket> Shard<S> {
     }
 
     fn deliver_local_mail(&mut self) {
+        let mut delivered = 0;
         for _ in 0..MAX_MAIL_ROUNDS {
             let outgoing = self.env.broker.queues.outbox.batch(self.id);
-            if outgoing.is_empty() {
+            if outgoing.is_empty() || delivered > MAX_MAIL {
                 return;
             }
+            delivered += outgoing.len();
             let mut batch = std::mem::replace(outgoing, take(&mut self.local_mail));
             self.deliver(&mut batch);
             mail::trim(&mut batch);
@@ -295,7 +308,9 @@ impl<S: Socket> Shard<S> {
                     self.metrics.crossed += count;
                     self.metrics.handoff_batch.record(count, 1);
                 }
-                lane.send(batch, clock());
+                let now = clock();
+                lane.send(batch, now);
+                self.awaits_answer_until = self.awaits_answer_until.max(lane.rapport.tell(now));
             }
         }
     }
@@ -324,6 +339,10 @@ impl<S: Socket> Shard<S> {
         let peer = &mut self.peers[key];
         peer.is_listed_to_write = false;
         peer.hold_output(self.pace.flush_delay, self.env.now);
+        if peer.can_write() {
+            self.awaits_answer_until =
+                self.awaits_answer_until.max(peer.rapport.tell(self.env.now));
+        }
         peer.write();
         if peer.is_broken_while_blocked() {
             peer.connection.disconnect(&mut self.env);

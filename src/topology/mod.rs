@@ -53,6 +53,8 @@ pub struct Topology {
     exclusive_queues: HashMap<ConnectionId, BTreeSet<QueueId>>,
     /// How many queues that are not exclusive each shard has.
     shared_queue_counts: Vec<u32>,
+    /// Who has last made a queue through this copy.
+    last_declarer: Option<ConnectionId>,
     /// While there are none, no route needs a look at its queues' settings.
     refusing_queue_count: usize,
     /// The serials of the next queue and the next exchange.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::{
     Binding, Command, ExchangeDefinition, NoEffects, QueueDefinition, Space, Topology,
     command::{self, NamedBinding, Target},
@@ -19,6 +21,9 @@ use crate::{
 
 /// The answer to a command, and the edit that must hold before it is given.
 pub(super) type Plan = (Outcome, Option<Edit>);
+
+/// As the one that asks for a queue.
+pub(super) const NO_SHARD: ShardId = ShardId::MAX;
 
 impl Topology {
     /// Carries out a command on a copy that is not kept in step with the others.
@@ -101,7 +106,11 @@ impl Topology {
                 Text(&client.vhost_name)
             )));
         }
-        let id = self.new_queue_id(definition, client.connection.shard);
+        // One that declares queue after queue is setting them up for others.
+        let is_for_others =
+            definition.owner.is_none() && self.last_declarer == Some(client.connection);
+        let asker = if is_for_others { NO_SHARD } else { client.connection.shard };
+        let id = self.new_queue_id(definition, asker);
         let edit = Edit::AddQueue(id, definition.clone(), None);
         Ok((Outcome::Queue { id, name, created: true }, Some(edit)))
     }
@@ -127,14 +136,17 @@ impl Topology {
     }
 
     /// An exclusive queue lives with its connection. Any other goes to the shard with the fewest,
-    /// and among equals to the one that asks, which is likely to use it.
+    /// and among equals to the one that asks, which is likely to use it. Failing that it goes by
+    /// chance, or every n-th queue of a set-up, which may be all the busy ones, would share a shard.
     fn place(&self, definition: &QueueDefinition, asker: ShardId) -> ShardId {
         // Another node's connection has no shard here.
         if definition.owner.is_some() && usize::from(asker) < self.shared_queue_counts.len() {
             return asker;
         }
         let loads = (0..).zip(&self.shared_queue_counts);
-        loads.min_by_key(|&(shard, count)| (count, shard != asker)).expect("one shard or more").0
+        let lot = |shard: ShardId| xxh3_64_with_seed(&shard.to_le_bytes(), self.queue_serial);
+        let least = loads.min_by_key(|&(shard, count)| (count, shard != asker, lot(shard)));
+        least.expect("one shard or more").0
     }
 
     fn declare_exchange(

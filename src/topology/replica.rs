@@ -79,6 +79,9 @@ impl Replica {
             let (outcome, edit) = self.topology.plan(command, client)?;
             let Some(edit) = edit else { return Ok((outcome, Made::Nothing)) };
             if let Some(made) = self.append(edit, effects) {
+                if matches!(outcome, Outcome::Queue { .. }) {
+                    self.topology.last_declarer = Some(client.connection);
+                }
                 return Ok((outcome, made));
             }
             self.catch_up(effects);

@@ -72,7 +72,11 @@ impl Topology {
                 if let Some(home) = &home {
                     definition = self.with_home(definition, home);
                 }
-                Edit::AddQueue(as_stored(self.new_queue_id(&definition, 0))?, definition, home)
+                Edit::AddQueue(
+                    as_stored(self.new_queue_id(&definition, super::plan::NO_SHARD))?,
+                    definition,
+                    home,
+                )
             }
             Command::DeclareExchange(definition) => {
                 let waiting_room = match self.new_waiting_room(&definition, 0) {

@@ -1,6 +1,6 @@
 //! Follows a message through exchanges to its queues.
 
-use super::{Exchange, ExchangeDefinition, Topology};
+use super::{Exchange, ExchangeDefinition, QueueId, Topology};
 use crate::{
     connection::{Access, Client, Route},
     routing::{Destination, Envelope, ExchangeId, ExchangeKind, Scratch, VhostId, delay_millis},
@@ -135,8 +135,13 @@ impl Topology {
             queues.sort_unstable_by_key(|queue| queue.slot);
             queues.dedup();
         }
-        *may_refuse = self.refusing_queue_count > 0
-            && queues.iter().any(|&it| self.queues[it.slot as usize].may_refuse());
+        *may_refuse = self.may_refuse(queues);
+    }
+
+    #[inline]
+    pub fn may_refuse(&self, queues: &[QueueId]) -> bool {
+        self.refusing_queue_count > 0
+            && queues.iter().any(|&id| self.queue(id).is_some_and(|it| it.may_refuse()))
     }
 
     #[inline(always)]

@@ -14,7 +14,8 @@ use crate::{
 pub(super) struct Closing {
     farewell: Farewell,
     /// First the consumers are paused, so that nothing more is on its way here. Then the
-    /// messages go back and the consumers are cancelled, which each queue sees in one batch.
+    /// messages go back and the consumers are cancelled, which each queue sees in one batch
+    /// unless they are very many.
     has_released: bool,
     awaited_answers: usize,
 }
@@ -67,7 +68,10 @@ impl Channel {
 
     fn advance_closing(&mut self, mut closing: Closing, cx: &mut Cx<impl Broker>) {
         if closing.awaited_answers == 0 && !closing.has_released {
-            self.give_everything_back(cx);
+            if !self.give_everything_back(cx) {
+                self.state = State::Closing(Closing { awaited_answers: 1, ..closing });
+                return;
+            }
             let last_call = if cx.link.is_shut_down { Call::Pause } else { Call::Cancel };
             let cancels = self.stop_all(last_call, cx);
             self.raise_fence(Purpose::Proceed, cx);
@@ -99,11 +103,14 @@ impl Channel {
         keys.len()
     }
 
-    fn give_everything_back(&mut self, cx: &mut Cx<impl Broker>) {
+    /// Returns false if it has to go on after a fence.
+    fn give_everything_back(&mut self, cx: &mut Cx<impl Broker>) -> bool {
         if matches!(self.mode, Mode::Transaction(_)) {
             self.abort_transaction().expect("the channel is transactional");
         }
-        self.requeue_all(cx);
+        if !self.sweep(self.requeue_of_all(), cx) {
+            return false;
+        }
         for (source, taken) in std::mem::take(&mut self.undelivered) {
             let (count, no_ack) = (taken.run.count, source.consumer.is_none());
             cx.env.broker.send(source.queue, Request::Restore(taken));
@@ -112,5 +119,6 @@ impl Channel {
                 self.free_places(source, count, 0, cx.env);
             }
         }
+        true
     }
 }

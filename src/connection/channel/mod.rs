@@ -101,6 +101,7 @@ enum Awaits {
     /// Nothing but the completion of a change or a fence.
     Completion(Method<'static>),
     Commit,
+    Sweep(settle::Sweep),
     Declare(declare::Step),
     Consume(consume::Step),
 }
@@ -300,6 +301,7 @@ impl Channel {
             (_, Answer::Topology(Err(error))) => Err(error),
             (Awaits::Completion(ok), _) => Ok(self.finish(no_wait, &ok, cx)),
             (Awaits::Commit, _) => self.finish_commit(cx).map(|()| None),
+            (Awaits::Sweep(it), _) => Ok((!self.sweep(it, cx)).then_some(Awaits::Sweep(it))),
             (Awaits::Declare(step), answer) => {
                 self.continue_declare_method(step, answer, no_wait, cx)
             }

@@ -3,14 +3,24 @@
 use bytes::{Buf, BytesMut};
 
 use super::{
-    Channel, Intake, Mode,
+    Awaits, Channel, Intake, Mode, Purpose,
     unacked::{Claim, Source},
 };
 use crate::{
     connection::{Broker, Env, Stage, link::Cx},
     queue::Request,
-    wire::{Error, Method, ReplyCode, Result, SingleAcks, Verdict},
+    wire::{Error, Method, MethodId, ReplyCode, Result, SingleAcks, Verdict},
 };
+
+/// A channel settles this many claims at a time, and then waits for its queues to take them in.
+const CLAIMS_AT_ONCE: usize = 1024;
+
+/// The open tags up to `last` are yet to be given this verdict.
+#[derive(Clone, Copy)]
+pub(super) struct Sweep {
+    last: u64,
+    verdict: Verdict,
+}
 
 impl Channel {
     /// Takes a series of single acks or rejections for consecutive tags as one range.
@@ -44,12 +54,15 @@ impl Channel {
         };
         let last = match tag {
             _ if !multiple => return self.judge_each(tag, tag, verdict, cx),
-            0 => u64::MAX,
+            0 => self.next_delivery_tag - 1,
             _ if self.unacked.is_open(tag) => tag,
             _ => return Err(unknown_tag(tag)),
         };
-        while let Some(claim) = self.unacked.claim_oldest(last) {
-            self.judge(claim, verdict, cx);
+        if let Mode::Transaction(transaction) = &mut self.mode {
+            let claims = std::iter::from_fn(|| self.unacked.claim_oldest(last));
+            transaction.claims.extend(claims.map(|claim| (claim, verdict)));
+        } else {
+            self.start_sweep(Sweep { last, verdict }, cx);
         }
         Ok(())
     }
@@ -58,15 +71,32 @@ impl Channel {
         if !requeue {
             return Err(ReplyCode::NotImplemented.because("requeue=false"));
         }
-        self.requeue_all(cx);
+        // At once even within a transaction.
+        self.start_sweep(self.requeue_of_all(), cx);
         Ok(())
     }
 
-    /// Gives back all that is open, at once even within a transaction.
-    pub(super) fn requeue_all(&mut self, cx: &mut Cx<impl Broker>) {
-        while let Some(claim) = self.unacked.claim_oldest(u64::MAX) {
-            self.settle(claim, Verdict::Requeue, cx);
+    pub(super) fn requeue_of_all(&self) -> Sweep {
+        Sweep { last: self.next_delivery_tag - 1, verdict: Verdict::Requeue }
+    }
+
+    #[inline]
+    fn start_sweep(&mut self, sweep: Sweep, cx: &mut Cx<impl Broker>) {
+        if !self.sweep(sweep, cx) {
+            self.wait(MethodId::NONE, true, Awaits::Sweep(sweep));
         }
+    }
+
+    /// Returns whether it is finished. If not, it is to go on once a fence has passed, so that a
+    /// million messages do not hold up the shard.
+    #[inline]
+    pub(super) fn sweep(&mut self, sweep: Sweep, cx: &mut Cx<impl Broker>) -> bool {
+        for _ in 0..CLAIMS_AT_ONCE {
+            let Some(claim) = self.unacked.claim_oldest(sweep.last) else { return true };
+            self.settle(claim, sweep.verdict, cx);
+        }
+        self.raise_fence(Purpose::Proceed, cx);
+        false
     }
 
     /// Judges the tags from `tag` to `last`, every one of which must be open.

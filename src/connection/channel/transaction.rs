@@ -85,7 +85,8 @@ impl Channel {
             let own = queues.split_off(..queue_count).expect("recorded with the streak");
             own.clone_into(&mut route.queues);
             // A policy may have made a queue one that refuses since.
-            (route.exchange, route.persistent, route.may_refuse) = (exchange, persistent, true);
+            route.may_refuse = cx.env.broker.may_refuse(own);
+            (route.exchange, route.persistent) = (exchange, persistent);
             // A copy, or one waiting streak would keep the whole transaction alive.
             let streak_frames = frames.split_off(..streak.len).expect("recorded with the streak");
             self.enqueue(streak, Some(0), &mut streak_frames.into(), cx);

@@ -11,6 +11,8 @@ use crate::{
 
 /// An entry counts as left behind once a tag this much later is settled.
 const OVERTAKEN_TAGS: u64 = 256;
+/// In a run of up to this size, messages are taken to be equally large when waste is judged.
+const EVEN_BYTES: usize = 32 << 10;
 const SPARE_ENTRIES: usize = 64;
 
 /// Where messages came from. A `basic.get` has no consumer.
@@ -75,6 +77,10 @@ impl Entry {
     /// Copies the held messages out of a block that is mostly settled or someone else's.
     fn repack(&mut self) {
         let Some(run) = &self.run else { return };
+        let even_share = run.frames.len() * self.held.count_ones() as usize / run.count as usize;
+        if run.frames.len() <= EVEN_BYTES && run.frames.held() <= even_share * STAYING_WASTE {
+            return;
+        }
         let held = || self.layout().filter(|(bit, _)| self.held >> bit & 1 == 1).map(|(_, at)| at);
         if run.frames.held() > held().map(|at| at.len()).sum::<usize>() * STAYING_WASTE {
             let frames = held().map(|at| &run.frames[at]).collect::<Vec<_>>().concat();
@@ -88,6 +94,8 @@ impl Entry {
 #[derive(Default)]
 pub(super) struct Unacked {
     entries: VecDeque<Entry>,
+    /// How many messages they hold.
+    len: u64,
     /// How many entries hold nothing and wait to be dropped.
     spent: usize,
     /// Entries that start below this tag have been left behind and repacked.
@@ -118,6 +126,7 @@ impl Unacked {
 
     #[inline(always)]
     fn push(&mut self, first_tag: u64, taken: Taken, source: Source, delivered_at: Nanos) {
+        self.len += u64::from(taken.run.count);
         let (all, Taken { run, position, .. }) = (low_bits(taken.run.count), taken);
         let (stored, held, open, run) = (all, all, all, Some(run));
         self.entries.push_back(Entry {
@@ -133,7 +142,7 @@ impl Unacked {
     }
 
     pub fn len(&self) -> u64 {
-        self.entries.iter().map(|entry| u64::from(entry.held.count_ones())).sum()
+        self.len
     }
 
     /// How many of the held messages went to consumers.
@@ -188,15 +197,22 @@ impl Unacked {
     pub fn copies(&self, claim: Claim, mut each: impl FnMut(QueueId, Taken)) {
         let entry = &self.entries[self.locate(claim)];
         let run = entry.run.as_ref().expect("claimed messages are held");
-        let mut claimed = entry.layout().filter(|(bit, _)| claim.mask >> bit & 1 == 1).peekable();
+        let mut give = |first: u32, run| {
+            let position = entry.position + u64::from(first);
+            each(entry.source.queue, Taken { run, position, redelivered: true });
+        };
+        let first = claim.mask.trailing_zeros();
+        if claim.mask == entry.stored && claim.mask >> first == low_bits(run.count) {
+            return give(first, run.clone());
+        }
+        let claimed = entry.layout().filter(|(bit, _)| claim.mask >> bit & 1 == 1);
+        let mut claimed = claimed.take(claim.count() as usize).peekable();
         while let Some((first, mut at)) = claimed.next() {
             let mut count = 1;
             while let Some((_, next)) = claimed.next_if(|&(bit, _)| bit == first + count) {
                 (at.end, count) = (next.end, count + 1);
             }
-            let run = run.part(run.frames.slice(at), count);
-            let position = entry.position + u64::from(first);
-            each(entry.source.queue, Taken { run, position, redelivered: true });
+            give(first, run.part(run.frames.slice(at), count));
         }
     }
 
@@ -224,6 +240,7 @@ impl Unacked {
         let entry = &mut self.entries[index];
         let origin = (entry.source, entry.delivered_at);
         entry.held &= !claim.mask;
+        self.len -= u64::from(claim.count());
         if entry.held == 0 {
             entry.run = None;
             self.spent += 1;
