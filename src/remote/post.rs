@@ -3,12 +3,12 @@
 use std::{collections::BTreeSet, mem::take, sync::Arc};
 
 use super::{
-    Body, Letter, Up,
+    Body, Down, Letter, Up,
     replication::{Progress, Work},
 };
 use crate::{
     connection::Outcome,
-    queue::{ChannelId, Nanos},
+    queue::{ChannelId, Nanos, Notice},
     routing::NodeId,
     topology::cluster::Order,
     wire::Result,
@@ -71,6 +71,13 @@ impl Post {
             && (earlier.end, *as_before) == (tickets.start, *how)
         {
             earlier.end = tickets.end;
+        } else if let Body::Down(Down::Done(_)) = letter.body {
+            // Its publishers can go on while the deliveries are still crossing the link.
+            let is_delivery = |it: &Letter| {
+                matches!(it.body, Body::Down(Down::Notice(_, Notice::Deliver { .. })))
+            };
+            let deliveries = letters.iter().rev().take_while(|it| is_delivery(it)).count();
+            letters.insert(letters.len() - deliveries, letter);
         } else {
             letters.push(letter);
         }

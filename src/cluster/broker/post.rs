@@ -11,8 +11,11 @@ use crate::{
     routing::NodeId,
 };
 
-/// Letters are sent in parcels of about this size, so that Raft's frames get in between.
-const PARCEL_BYTES: usize = 256 << 10;
+/// Letters are sent in parcels of up to this size, so that a short one is acted on before a long
+/// one behind it is decrypted, and Raft's frames get in between.
+const PARCEL_BYTES: usize = 64 << 10;
+/// Room for what a letter's weight leaves out.
+const PARCEL_SLACK: usize = 256;
 
 impl Broker {
     pub(super) fn start_post(&self) {
@@ -52,16 +55,15 @@ impl Broker {
             Outgoing::Letters(to, letters) => {
                 let mut rest = &letters[..];
                 while !rest.is_empty() {
-                    let mut bytes = 0;
-                    let fits = |it: &&Letter| {
-                        let has_room = bytes < PARCEL_BYTES;
-                        bytes += if has_room { it.weight() } else { 0 };
-                        has_room
-                    };
-                    let parcel = rest.split_off(..rest.iter().take_while(fits).count());
-                    let (parcel, room) =
-                        (parcel.expect("it is within them"), Vec::with_capacity(bytes));
-                    let body = postcard::to_extend(parcel, room).expect("letters are plain data");
+                    let (mut count, mut bytes) = (1, rest[0].weight());
+                    while let Some(next) = rest.get(count).map(Letter::weight)
+                        && bytes + next <= PARCEL_BYTES
+                    {
+                        (count, bytes) = (count + 1, bytes + next);
+                    }
+                    let parcel = rest.split_off(..count).expect("it is within them");
+                    let body = postcard::to_io(parcel, Vec::with_capacity(bytes + PARCEL_SLACK))
+                        .expect("letters are plain data");
                     mesh.send(to, Service::Queues, body.into());
                 }
             }

@@ -7,6 +7,7 @@ use std::{fmt, io, sync::Arc};
 
 use hmac::{Hmac, KeyInit, Mac};
 use rustls::{
+    CipherSuite::TLS13_AES_128_GCM_SHA256,
     ClientConfig, ConnectionCommon, DigitallySignedStruct, ServerConfig, SignatureScheme,
     client::{
         Resumption,
@@ -53,7 +54,10 @@ pub(super) struct Credentials {
 
 impl Credentials {
     pub fn new(secret: Secret) -> anyhow::Result<Self> {
-        let provider = Arc::new(tls::provider());
+        let mut provider = tls::provider();
+        // Encrypting is a link's main cost, and this takes a quarter less than the first choice.
+        provider.cipher_suites.sort_by_key(|it| it.suite() != TLS13_AES_128_GCM_SHA256);
+        let provider = Arc::new(provider);
         let made = rcgen::generate_simple_self_signed([NAME.to_owned()])?;
         let key = PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
         let mut server = ServerConfig::builder_with_provider(provider.clone())
