@@ -54,7 +54,7 @@ impl Admin {
             while held.len() < count && bytes < MAX_FETCHED_BYTES && !sender.is_closed() {
                 let reply = admin.call(queue, Call::Get { no_ack: false }).await;
                 let Reply::Got { taken, remaining } = reply else {
-                    if let Reply::Damaged(error) = reply
+                    if let Reply::Failed(error) = reply
                         && held.is_empty()
                     {
                         damage = Some(error);
@@ -90,7 +90,7 @@ impl Admin {
             let call = Call::Browse(Box::new(Browse { from, count: count as u64, show }));
             let messages = match self.call(queue, call).await {
                 Reply::Counts { messages, .. } => messages,
-                Reply::Damaged(absence) => return Err(absence),
+                Reply::Failed(absence) => return Err(absence),
                 _ => break,
             };
             let runs = shown.recv().await.unwrap_or(Ok(Vec::new()))?;
@@ -118,7 +118,7 @@ impl Admin {
         let queue = self.existing_queue(actor, vhost, name, Access::Read)?;
         let messages = match self.call(queue, Call::Purge).await {
             Reply::Purged { messages } => messages,
-            Reply::Damaged(absence) => return Err(absence),
+            Reply::Failed(absence) => return Err(absence),
             _ => return Err(Resource::queue(name, vhost.as_bytes()).not_found()),
         };
         self.settle(queue, Vec::new(), Verdict::Ack).await;
@@ -146,7 +146,7 @@ impl Admin {
                     ));
                 }
                 // Without conditions, this is the way to be rid of one whose nodes are gone.
-                Reply::Damaged(absence) if if_unused || if_empty => return Err(absence),
+                Reply::Failed(absence) if if_unused || if_empty => return Err(absence),
                 Reply::Deleted { messages, .. } => messages,
                 _ => 0,
             };

@@ -60,6 +60,8 @@ pub struct Env<B> {
     pub tally: Tally,
     /// Why publishers are blocked, if they are.
     pub alarm: Option<Alarm>,
+    /// In this turn, against [`super::limits::SWEEP_BYTES`].
+    pub swept_bytes: usize,
     /// The route of the messages being gathered, and that of the one just parsed.
     pub(super) routes: (Route, Route),
     staging: Piles<QueueId>,
@@ -68,7 +70,7 @@ pub struct Env<B> {
 impl<B: Broker> Env<B> {
     pub fn new(broker: B) -> Self {
         let (tally, routes, staging) = Default::default();
-        Self { broker, now: 0, tally, alarm: None, routes, staging }
+        Self { broker, now: 0, tally, alarm: None, swept_bytes: 0, routes, staging }
     }
 
     /// Sends the staged publishes on their way.

@@ -39,6 +39,10 @@ pub const REFILL_BELOW_BYTES: usize = 64 * KIB;
 /// The size of the buffers that sockets are read into, which is also a socket's budget per turn.
 pub const READ_BUFFER_BYTES: usize = 512 * KIB;
 
+/// How much a shard requeues or acknowledges wholesale in one turn, so that a million
+/// unacknowledged messages do not hold it up.
+pub const SWEEP_BYTES: usize = MIB;
+
 /// What an operator can set for all connections.
 #[derive(Clone, Debug)]
 pub struct Tunables {

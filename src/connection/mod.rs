@@ -5,7 +5,9 @@ mod broker;
 mod channel;
 mod channels;
 mod client;
+mod control;
 mod credit;
+mod ending;
 mod env;
 mod fence;
 mod forwarder;
@@ -25,7 +27,7 @@ use bytes::{Buf, BytesMut};
 
 use crate::{
     queue::{ConnectionId, NEVER, Nanos},
-    wire::{Error, Frame, FrameKind, Method, MethodId, PROTOCOL_HEADER, ReplyCode, frame},
+    wire::{Frame, FrameKind, Method, MethodId, frame},
 };
 pub use broker::{Broker, Change, Credential, Event, Fence, Outcome, Patience, Route};
 use channel::Intake;
@@ -38,14 +40,14 @@ pub use env::{Alarm, Env};
 pub use fence::MAX_SHARDS;
 pub use forwarder::{Forwarder, Receipt};
 pub use handshake::RABBITMQ_VERSION;
-use handshake::{Progress, Step};
+use handshake::Step;
 use heartbeat::{Heartbeat, Verdict};
 pub use inspect::{
     ChannelCounters, ChannelReport, ConnectionReport, ConsumerReport, Flow, Origin, Profile, Tls,
 };
-use limits::{CLOSE_TIMEOUT, REFILL_BELOW_BYTES};
+use limits::REFILL_BELOW_BYTES;
 pub use limits::{Mechanisms, Tunables};
-use link::{Cx, During, Farewell, Fault, Link};
+use link::{Cx, Farewell, Fault, Link};
 pub use output::Output;
 pub use pattern::Pattern;
 pub use tally::{BODY_SIZE_BOUNDS, BodySizes, Churn, Counters, ExchangeCounters, Stamps, Tally};
@@ -235,18 +237,6 @@ impl Connection {
         }
     }
 
-    /// Ends the connection without a word, because the peer has gone.
-    pub fn disconnect(&mut self, env: &mut Env<impl Broker>) {
-        match &mut self.phase {
-            Phase::Open => {
-                self.log_close("the client has gone without a close");
-                self.end(Farewell::None, env);
-            }
-            Phase::Ending { farewell, .. } => *farewell = Farewell::None,
-            _ => self.phase = Phase::Closed,
-        }
-    }
-
     /// Whether it still has, or may yet have, dealings with queues.
     pub fn is_active(&self) -> bool {
         matches!(self.phase, Phase::Open | Phase::Ending { .. })
@@ -298,72 +288,6 @@ impl Connection {
         Ok(Intake::Took)
     }
 
-    fn receive_header(&mut self, input: &mut BytesMut, env: &mut Env<impl Broker>) -> Intake {
-        let Some(header) = input.first_chunk() else { return Intake::Incomplete };
-        // Like RabbitMQ, we answer the header of 0-9 with 0-9-1.
-        if header == PROTOCOL_HEADER || header == b"AMQP\x01\x01\x00\x09" {
-            self.phase = Phase::Handshake(handshake::greet(&mut Cx { link: &mut self.link, env }));
-        } else {
-            self.link.output.raw(PROTOCOL_HEADER);
-            self.wind_down(Phase::Lingering, env.now);
-        }
-        input.advance(PROTOCOL_HEADER.len());
-        Intake::Took
-    }
-
-    /// Takes a frame that is the connection's own business.
-    fn receive_frame(
-        &mut self,
-        frame: &Frame<'_>,
-        env: &mut Env<impl Broker>,
-    ) -> Result<(), Fault> {
-        let is_closing = matches!(self.phase, Phase::Parting);
-        match (frame.kind, frame.channel) {
-            (FrameKind::Method, 0) => {}
-            (FrameKind::Heartbeat, 0) => return Ok(()),
-            _ if is_closing => return Ok(()),
-            (_, 0) => return Err(channel::expected_method().into()),
-            _ => return Err(ReplyCode::ChannelError.because("the connection is not open").into()),
-        }
-        let id = MethodId::of(frame.payload);
-        match (Method::decode(frame.payload).during(id)?, &self.phase) {
-            (Method::ConnectionClose { .. }, Phase::Parting) => {
-                self.link.output.method(0, &Method::ConnectionCloseOk);
-            }
-            (Method::ConnectionClose { .. }, _) => {
-                tracing::info!(connection = %self.origin(), "connection closed by the client");
-                self.end(Farewell::CloseOk, env);
-            }
-            (Method::ConnectionCloseOk, Phase::Parting) => self.phase = Phase::Closed,
-            (_, Phase::Parting) => {}
-            (method, &Phase::Handshake(step)) => {
-                let cx = &mut Cx { link: &mut self.link, env };
-                match handshake::advance(step, &method, cx).map_err(|error| blame(error, id))? {
-                    Progress::Next(step) => self.phase = Phase::Handshake(step),
-                    Progress::HangUp => self.wind_down(Phase::Lingering, env.now),
-                    Progress::Opened => {
-                        let Profile { origin, user, vhost, heartbeat_seconds, .. } =
-                            &*self.link.profile;
-                        let (user, vhost) = (&*user.text(), &*vhost.text());
-                        tracing::info!(connection = %origin, user, vhost, "connection opened");
-                        env.tally.churn.connections_opened += 1;
-                        self.heartbeat = Heartbeat::new(*heartbeat_seconds, env.now);
-                        self.phase = Phase::Open;
-                    }
-                }
-            }
-            // A password does not expire, so there is nothing to renew.
-            (Method::ConnectionUpdateSecret { .. }, _) => {
-                self.link.output.method(0, &Method::ConnectionUpdateSecretOk);
-            }
-            _ => {
-                let reason = "unexpected method in connection state running";
-                return Err(ReplyCode::ChannelError.because(reason)).during(id);
-            }
-        }
-        Ok(())
-    }
-
     #[inline]
     fn conclude(&mut self, result: Result<(), Fault>, env: &mut Env<impl Broker>) {
         if let Err(fault) = result {
@@ -384,60 +308,9 @@ impl Connection {
         let id = self.link.channel_id(0);
         self.link.credit.ask_receipt(id, env);
     }
-
-    fn fail(&mut self, fault: Fault, env: &mut Env<impl Broker>) {
-        match self.phase {
-            Phase::Ending { .. } => self.channels.end_all(&mut Cx { link: &mut self.link, env }),
-            // The stream has lost its framing, so the peer's answer cannot be found in it.
-            Phase::Parting => self.phase = Phase::Lingering,
-            _ => {
-                self.log_close(&fault.error.reply_text());
-                self.end(Farewell::Close(fault), env);
-            }
-        }
-    }
-
-    fn end(&mut self, farewell: Farewell, env: &mut Env<impl Broker>) {
-        self.wind_down(Phase::Ending { farewell, is_deleting: false }, env.now);
-        self.channels.end_all(&mut Cx { link: &mut self.link, env });
-        self.raise_fences(env);
-        self.continue_ending(env);
-    }
-
-    #[inline]
-    fn continue_ending(&mut self, env: &mut Env<impl Broker>) {
-        let Phase::Ending { farewell, is_deleting } = &mut self.phase else { return };
-        if !self.channels.is_empty() {
-            return;
-        }
-        if self.link.has_exclusive_queues {
-            if !std::mem::replace(is_deleting, true) {
-                env.broker.change(&self.link.client, 0, Change::DeleteExclusiveQueues);
-            }
-            return;
-        }
-        env.tally.churn.connections_closed += u64::from(self.link.pass.take().is_some());
-        match farewell {
-            Farewell::None => return self.phase = Phase::Closed,
-            Farewell::CloseOk => self.link.output.method(0, &Method::ConnectionCloseOk),
-            Farewell::Close(fault) => fault.send(0, &mut self.link.output),
-        }
-        self.wind_down(Phase::Parting, env.now);
-    }
-
-    fn wind_down(&mut self, phase: Phase, now: Nanos) {
-        self.phase = phase;
-        self.timeout_at = now + CLOSE_TIMEOUT;
-    }
 }
 
 fn starts_with_publish(input: &[u8]) -> bool {
     input[0] == FrameKind::Method as u8
         && MethodId::of(&input[frame::HEADER_LEN..]) == MethodId::BASIC_PUBLISH
-}
-
-/// RabbitMQ names no method when it refuses a login.
-fn blame(error: Error, method: MethodId) -> Fault {
-    let method = if error.code() == ReplyCode::AccessRefused { MethodId::NONE } else { method };
-    Fault { error, method }
 }

@@ -22,7 +22,7 @@ impl Queue {
                 return Fate::Lives;
             }
             Call::Consume(terms) => match self.obstacle() {
-                Some(damage) => Reply::Damaged(damage.clone()),
+                Some(damage) => Reply::Failed(damage.clone()),
                 None => (self.consumers.add(from, terms))
                     .map_or(Reply::Refused(Refusal::InExclusiveUse), Reply::Consuming),
             },
@@ -69,7 +69,7 @@ impl Queue {
                 self.counters.got_empty += 1;
                 Reply::Empty
             } else if let Some(damage) = self.obstacle() {
-                Reply::Damaged(damage.clone())
+                Reply::Failed(damage.clone())
             } else {
                 return;
             };

@@ -227,7 +227,7 @@ pub enum Reply {
     },
     Refused(Refusal),
     /// The next message cannot be read, or the queue cannot be reached.
-    Damaged(Error),
+    Failed(Error),
     /// The queue had ended before the call came.
     Gone,
 }

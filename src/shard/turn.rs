@@ -129,7 +129,7 @@ impl<S: Socket> Shard<S> {
     /// Returns the time at which it ended.
     pub fn turn(&mut self, clock: &impl Fn() -> Nanos) -> Nanos {
         let started = clock();
-        self.env.now = started;
+        (self.env.now, self.env.swept_bytes) = (started, 0);
         self.fire_timers();
         self.read_sockets(clock);
         self.exchange_mail(clock);

@@ -205,3 +205,18 @@ fn queue_that_does_not_fill_in_time_shows_as_too_slow() {
     let table = String::from_utf8_lossy(&output.stdout);
     assert!(output.status.success() && table.contains("too slow"), "{table}");
 }
+
+#[test]
+fn every_corner_is_timed_beside_other_traffic() {
+    let flags = "corners --unpinned --rounds 1 --seconds 0.15 --scales 0.05 --beside --json";
+    let output = command(flags).output().unwrap();
+    let result = document(&output);
+    let corners = result["corners"].as_object().unwrap();
+    assert_eq!(corners.len(), 21);
+    for (name, sizes) in corners {
+        let cell = &sizes.as_object().unwrap().values().next().unwrap()["leveret"];
+        assert!(cell["deliveries_per_second"].as_f64() > Some(0.0), "{name}: {cell}");
+        assert!(cell["longest_wait_millis"].as_f64() > Some(0.0), "{name}: {cell}");
+    }
+    assert!(output.status.success());
+}

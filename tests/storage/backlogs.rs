@@ -172,7 +172,26 @@ fn requeued_backlog_goes_back_to_disk() {
     raw.subscribe(consume(QUEUE));
     (0..BACKLOG).for_each(|number| assert_body(&raw.delivery().body, number));
     raw.reopen_channel();
-    eventually("the memory is given back", || broker.memory_bytes("VmRSS") < MOST_RESIDENT / 2);
+    // As much as a shard keeps in memory may stay there.
+    eventually("the memory is given back", || broker.memory_bytes("VmRSS") < 80 * MIB);
     get_each(&mut raw, 0..10, true);
     consume_all(&mut raw, 10..BACKLOG);
+}
+
+#[test]
+fn largest_messages_wait_in_memory_for_a_consumer() {
+    let folder = Folder::new();
+    let (_broker, mut raw) = folder.start(1);
+    raw.declare(declare_queue(QUEUE));
+    raw.qos(consumer_prefetch(1)).subscribe(consume(QUEUE));
+    let body = patterned(16 * MIB);
+    for _ in 0..4 {
+        raw.send(publish("", QUEUE, &body));
+    }
+    for tag in 1..=4 {
+        assert!(raw.delivery().body == body);
+        let stored: u64 = folder.files().iter().map(|it| it.metadata().unwrap().len()).sum();
+        assert!(stored < MOST_LEFT_ON_DISK, "{stored} bytes went to disk");
+        raw.send(ack(tag));
+    }
 }

@@ -11,13 +11,25 @@ use crate::{
     wire::{Frame, FrameKind, Method},
 };
 
+/// A channel stops this many consumers at a time, so that thousands do not hold up the shard.
+const CONSUMERS_AT_ONCE: usize = 512;
+
 pub(super) struct Closing {
     farewell: Farewell,
-    /// First the consumers are paused, so that nothing more is on its way here. Then the
-    /// messages go back and the consumers are cancelled, which each queue sees in one batch
-    /// unless they are very many.
-    has_released: bool,
+    /// What is to be done once all answers have come.
+    next: Step,
     awaited_answers: usize,
+}
+
+/// First the consumers are paused, so that nothing more is on its way here. Then the messages go
+/// back and the consumers are cancelled, which each queue sees in one batch unless they are very many.
+#[derive(Clone, Copy)]
+enum Step {
+    /// From this key on.
+    Pause(usize),
+    GiveBack,
+    Cancel(usize),
+    Part,
 }
 
 impl Channel {
@@ -29,8 +41,7 @@ impl Channel {
         }
         self.assembly = None;
         self.fence_confirms(cx);
-        let awaited_answers = self.stop_all(Call::Pause, cx);
-        self.advance_closing(Closing { farewell, has_released: false, awaited_answers }, cx);
+        self.advance_closing(Closing { farewell, next: Step::Pause(0), awaited_answers: 0 }, cx);
     }
 
     /// Closes without a word, because the connection is ending.
@@ -67,22 +78,29 @@ impl Channel {
     }
 
     fn advance_closing(&mut self, mut closing: Closing, cx: &mut Cx<impl Broker>) {
-        if closing.awaited_answers == 0 && !closing.has_released {
-            if !self.give_everything_back(cx) {
-                self.state = State::Closing(Closing { awaited_answers: 1, ..closing });
-                return;
-            }
-            let last_call = if cx.link.is_shut_down { Call::Pause } else { Call::Cancel };
-            let cancels = self.stop_all(last_call, cx);
-            self.raise_fence(Purpose::Proceed, cx);
-            closing = Closing { has_released: true, awaited_answers: cancels + 1, ..closing };
+        while closing.awaited_answers == 0 {
+            (closing.awaited_answers, closing.next) = match closing.next {
+                Step::Pause(from) => {
+                    let (answers, rest) = self.stop_some(from, Call::Pause, cx);
+                    (answers, rest.map_or(Step::GiveBack, Step::Pause))
+                }
+                Step::GiveBack if self.give_everything_back(cx) => (0, Step::Cancel(0)),
+                Step::GiveBack => (1, Step::GiveBack),
+                Step::Cancel(from) => {
+                    let call = if cx.link.is_shut_down { Call::Pause } else { Call::Cancel };
+                    let (answers, rest) = self.stop_some(from, call, cx);
+                    self.raise_fence(Purpose::Proceed, cx);
+                    (answers + 1, rest.map_or(Step::Part, Step::Cancel))
+                }
+                Step::Part => return self.part(closing.farewell, cx),
+            };
         }
-        if closing.awaited_answers > 0 {
-            self.state = State::Closing(closing);
-            return;
-        }
+        self.state = State::Closing(closing);
+    }
+
+    fn part(&mut self, farewell: Farewell, cx: &mut Cx<impl Broker>) {
         cx.link.consumer_count -= std::mem::take(&mut self.subscriptions).all.len();
-        self.state = match closing.farewell {
+        self.state = match farewell {
             Farewell::None => State::Closed,
             Farewell::CloseOk => {
                 self.reply(&Method::ChannelCloseOk, cx);
@@ -95,12 +113,18 @@ impl Channel {
         };
     }
 
-    /// Returns how many answers will come.
-    fn stop_all(&mut self, call: fn(u32) -> Call, cx: &mut Cx<impl Broker>) -> usize {
-        let keys: Vec<_> =
-            self.subscriptions.all.iter().map(|(key, _)| key as SubscriptionKey).collect();
-        keys.iter().for_each(|&key| self.stop(key, call, cx));
-        keys.len()
+    /// Returns how many answers will come, and where to go on if there may be more consumers.
+    fn stop_some(
+        &mut self,
+        from: usize,
+        call: fn(u32) -> Call,
+        cx: &mut Cx<impl Broker>,
+    ) -> (usize, Option<usize>) {
+        let all = &self.subscriptions.all;
+        let mut keys = (from..all.capacity()).filter(|&key| all.contains(key));
+        let (some, rest) = (Vec::from_iter(keys.by_ref().take(CONSUMERS_AT_ONCE)), keys.next());
+        some.iter().for_each(|&key| self.stop(key as SubscriptionKey, call, cx));
+        (some.len(), rest)
     }
 
     /// Returns false if it has to go on after a fence.

@@ -148,7 +148,7 @@ impl Channel {
                 let queue = queue_resource(&name, cx);
                 return Err(match answer {
                     Answer::Queue(Reply::Gone) => queue.not_found(),
-                    Answer::Queue(Reply::Damaged(damage)) => damage,
+                    Answer::Queue(Reply::Failed(damage)) => damage,
                     _ => ReplyCode::AccessRefused.because(format_args!("{queue} in exclusive use")),
                 });
             }
@@ -175,7 +175,7 @@ impl Channel {
             (Step::Get { .. }, Answer::Queue(Reply::Empty)) => {
                 self.finish(false, &Method::BasicGetEmpty, cx)
             }
-            (Step::Get { .. }, Answer::Queue(Reply::Damaged(damage))) => return Err(damage),
+            (Step::Get { .. }, Answer::Queue(Reply::Failed(damage))) => return Err(damage),
             (Step::Get { name, .. }, _) => return Err(queue_resource(&name, cx).not_found()),
         })
     }

@@ -103,7 +103,7 @@ impl Channel {
         cx: &mut Cx<impl Broker>,
     ) -> Result<Option<Awaits>> {
         let next = match (step, answer) {
-            (_, Answer::Queue(Reply::Damaged(absence))) => return Err(absence),
+            (_, Answer::Queue(Reply::Failed(absence))) => return Err(absence),
             (
                 Step::Declare { frame },
                 Answer::Topology(Ok(Outcome::Queue { id, name, created })),

@@ -7,13 +7,15 @@ use super::{
     unacked::{Claim, Source},
 };
 use crate::{
-    connection::{Broker, Env, Stage, link::Cx},
+    connection::{Broker, Env, Stage, limits::SWEEP_BYTES, link::Cx},
     queue::Request,
     wire::{Error, Method, MethodId, ReplyCode, Result, SingleAcks, Verdict},
 };
 
-/// A channel settles this many claims at a time, and then waits for its queues to take them in.
-const CLAIMS_AT_ONCE: usize = 1024;
+/// A channel that holds no more messages than this settles them at once, however busy its shard.
+const FEW_UNACKED: u64 = 256;
+/// Settling a claim takes about as long as copying this much.
+const CLAIM_COST_BYTES: usize = 256;
 
 /// The open tags up to `last` are yet to be given this verdict.
 #[derive(Clone, Copy)]
@@ -87,12 +89,14 @@ impl Channel {
         }
     }
 
-    /// Returns whether it is finished. If not, it is to go on once a fence has passed, so that a
-    /// million messages do not hold up the shard.
+    /// Returns whether it is finished. If not, it is to go on once a fence has passed.
     #[inline]
     pub(super) fn sweep(&mut self, sweep: Sweep, cx: &mut Cx<impl Broker>) -> bool {
-        for _ in 0..CLAIMS_AT_ONCE {
+        while cx.env.swept_bytes < SWEEP_BYTES || self.unacked.len() <= FEW_UNACKED {
             let Some(claim) = self.unacked.claim_oldest(sweep.last) else { return true };
+            let is_moved = sweep.verdict != Verdict::Ack;
+            cx.env.swept_bytes +=
+                CLAIM_COST_BYTES + if is_moved { self.unacked.run_bytes(claim) } else { 0 };
             self.settle(claim, sweep.verdict, cx);
         }
         self.raise_fence(Purpose::Proceed, cx);

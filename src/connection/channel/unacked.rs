@@ -216,6 +216,11 @@ impl Unacked {
         }
     }
 
+    /// The size of the run that the claimed messages are in.
+    pub fn run_bytes(&self, claim: Claim) -> usize {
+        self.entries[self.locate(claim)].run.as_ref().map_or(0, |run| run.frames.len())
+    }
+
     #[inline]
     pub fn is_persistent(&self, claim: Claim) -> bool {
         self.entries[self.locate(claim)].run.as_ref().is_some_and(|run| run.persistent)

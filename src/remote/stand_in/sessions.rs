@@ -86,11 +86,11 @@ impl StandIn {
         let failure = |call: &Call| match call {
             Call::Pause(_) | Call::Cancel(_) => Some(Reply::Stopped),
             Call::Inspect | Call::Get { .. } | Call::Delete { .. } if lives_on => None,
-            _ => Some(Reply::Damaged(absence.clone())),
+            _ => Some(Reply::Failed(absence.clone())),
         };
         self.fail_calls(failure, cx);
         if !lives_on {
-            self.drop_consumers(true, || Reply::Damaged(absence.clone()), cx);
+            self.drop_consumers(true, || Reply::Failed(absence.clone()), cx);
         }
     }
 
@@ -103,9 +103,9 @@ impl StandIn {
         let absence = self.hosts.absence.clone();
         let failure = |call: &Call| match call {
             Call::Inspect if is_free => is_certain.then_some(Reply::Gone),
-            _ => Some(Reply::Damaged(absence.clone())),
+            _ => Some(Reply::Failed(absence.clone())),
         };
         self.fail_calls(failure, cx);
-        self.drop_consumers(!self.hosts.is_replicated, || Reply::Damaged(absence.clone()), cx);
+        self.drop_consumers(!self.hosts.is_replicated, || Reply::Failed(absence.clone()), cx);
     }
 }

@@ -1,23 +1,25 @@
-//! The queues that one shard owns, and the memory that they share.
+//! The queues that one shard owns.
+
+mod memory;
 
 use std::{
-    cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     mem::replace,
     sync::Arc,
 };
 
-use super::{brake::Overdrawn, mail::Outbox};
+use super::mail::Outbox;
 use crate::{
     queue::{
-        Backlog, ChannelId, Fate, Host, LEAST_PAGE_BYTES, NEVER, Nanos, Notice, PageSizes, Queue,
-        QueueCounters, QueueReport, Reply, Request, Settings, Stalls,
+        Backlog, ChannelId, Fate, Host, NEVER, Nanos, Notice, Queue, QueueCounters, QueueReport,
+        Reply, Request, Settings, Stalls,
     },
     remote::StandIns,
     routing::{QueueId, ShardId},
     store::Opened,
     topology::{self, Effects, Topology},
 };
+use memory::Usage;
 
 struct Slot {
     queue: Queue,
@@ -31,50 +33,9 @@ struct Slot {
     counted: Usage,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Usage {
-    weight: usize,
-    /// The part of that which is next in line for consumers.
-    passing_weight: usize,
-    paged_lanes: usize,
-    arrears: usize,
-    /// Those of queues that wait for the disk alone.
-    unheld_arrears: usize,
-}
-
-impl Usage {
-    /// The weight that counts against the shard's memory.
-    #[inline]
-    fn burden(&self, allowance: usize) -> usize {
-        self.weight - self.passing_weight.min(allowance)
-    }
-
-    #[inline]
-    fn replace(&mut self, old: Self, new: Self) {
-        self.weight = self.weight + new.weight - old.weight;
-        self.passing_weight = self.passing_weight + new.passing_weight - old.passing_weight;
-        self.paged_lanes = self.paged_lanes + new.paged_lanes - old.paged_lanes;
-        self.arrears = self.arrears + new.arrears - old.arrears;
-        self.unheld_arrears = self.unheld_arrears + new.unheld_arrears - old.unheld_arrears;
-    }
-}
-
 impl Slot {
     fn report(&self, now: Nanos) -> QueueReport {
         QueueReport { id: self.listed_as, ..self.queue.report(now) }
-    }
-
-    #[inline]
-    fn count(&mut self, total: &mut Usage) {
-        let (queue, arrears) = (&self.queue, self.queue.arrears());
-        let usage = Usage {
-            weight: queue.weight(),
-            passing_weight: if queue.is_passing_on() { queue.weight() } else { 0 },
-            paged_lanes: queue.paged_lanes(),
-            arrears,
-            unheld_arrears: if queue.is_held() { 0 } else { arrears },
-        };
-        total.replace(replace(&mut self.counted, usage), usage);
     }
 
     #[inline]
@@ -195,15 +156,6 @@ impl Queues {
     }
 
     #[inline]
-    pub fn overdrawn(&self) -> Overdrawn {
-        let most = self.memory_bytes / 4;
-        Overdrawn {
-            for_publishers: self.usage.arrears > most,
-            for_forwarders: self.usage.unheld_arrears > most,
-        }
-    }
-
-    #[inline]
     pub fn has_work(&self) -> bool {
         !self.changed.is_empty()
             || !self.expired.is_empty()
@@ -236,13 +188,7 @@ impl Queues {
         if self.changed.is_empty() {
             return;
         }
-        let tail = self.memory_bytes / 32;
-        let share = self.memory_bytes / 4 / self.usage.paged_lanes.max(1);
-        let sizes = PageSizes {
-            head: share.max(LEAST_PAGE_BYTES).min(tail),
-            tail,
-            is_short_of_memory: self.is_short_of_memory,
-        };
+        let sizes = self.page_sizes();
         let mut changed = std::mem::take(&mut self.changed);
         for id in changed.drain(..) {
             let Some(slot) = find(&mut self.slots, id) else { continue };
@@ -262,18 +208,7 @@ impl Queues {
             }
         }
         self.changed = changed;
-        if self.usage.burden(self.allowance()) > self.page_out_at {
-            self.page_out();
-        }
-    }
-
-    pub fn set_short_of_memory(&mut self, is_short: bool) {
-        self.is_short_of_memory = is_short;
-        // Some may have held back a load.
-        for slot in self.slots.iter_mut().flatten().filter(|slot| slot.queue.paged_lanes() > 0) {
-            slot.list_in(&mut self.changed);
-        }
-        self.dispatch();
+        self.keep_within_memory();
     }
 
     pub fn prepare_stop(&mut self) {
@@ -328,34 +263,6 @@ impl Queues {
 
     fn listed(&self, id: QueueId) -> Option<&Slot> {
         self.slots.get(id.slot as usize)?.as_deref().filter(|slot| slot.listed_as == id)
-    }
-
-    /// For what is about to be delivered. Two of the largest messages would fill the memory, and
-    /// go by way of the disk although their consumer keeps up.
-    #[inline]
-    fn allowance(&self) -> usize {
-        if self.is_short_of_memory { 0 } else { 2 * self.memory_bytes }
-    }
-
-    /// Frees half the memory, from the largest queues first.
-    #[cold]
-    fn page_out(&mut self) {
-        let allowance = self.allowance();
-        let mut holders: Vec<_> =
-            self.slots.iter_mut().flatten().filter(|it| it.counted.weight > 0).collect();
-        let spares = self.usage.passing_weight <= allowance;
-        holders.retain(|it| !spares || it.counted.passing_weight == 0);
-        holders.sort_by_key(|slot| Reverse(slot.counted.weight));
-        for slot in holders {
-            if self.usage.burden(allowance) <= self.memory_bytes / 2 {
-                break;
-            }
-            slot.queue.page_out(&mut self.outbox);
-            slot.count(&mut self.usage);
-        }
-        // Should some of it be impossible to free, trying again at once would be in vain.
-        self.page_out_at =
-            self.memory_bytes.max(self.usage.burden(allowance) + self.memory_bytes / 4);
     }
 }
 
