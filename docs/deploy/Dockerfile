@@ -11,7 +11,7 @@ COPY --from=build /src/target/release/leveret /src/target/release/leveretctl /us
 COPY docs/deploy/container.conf /etc/rabbitmq/conf.d/10-defaults.conf
 RUN useradd --system --uid 999 leveret \
     && install -d -o leveret -m 0700 /var/lib/leveret \
-    && for name in rabbitmqctl rabbitmq-diagnostics rabbitmq-plugins; do \
+    && for name in rabbitmqctl rabbitmq-diagnostics rabbitmq-queues rabbitmq-plugins; do \
         ln -s leveretctl /usr/local/bin/$name; done \
     && touch /etc/rabbitmq/rabbitmq.conf
 
