@@ -111,7 +111,7 @@ impl Study {
         let is_interrupted = &*report::interruption()?;
         let (mut done, total) = (0, usize::from(self.rounds) * plan.cases.len() * brokers.len());
         let least = (self.warm_up() + self.seconds).as_secs_f64() * total as f64;
-        eprintln!("{total} measurements, in at least {least:.0} s");
+        eprintln!("measurements to take: {total}, in at least {least:.1} s");
         for _ in 0..self.rounds {
             for (index, case) in plan.cases.iter().enumerate() {
                 for (broker, rounds) in brokers.iter().zip(&mut *rounds) {

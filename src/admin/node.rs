@@ -85,7 +85,8 @@ impl Admin {
         let mut pace = *current;
         change(&mut pace)?;
         *current = pace;
-        tracing::info!(?pace, "batching changed by an operator");
+        let settings = serde_json::Value::from_iter(crate::config::batching::list(&pace));
+        tracing::info!(%settings, "batching changed by an operator");
         self.on_every_shard(move |shard| shard.set_pace(pace)).await;
         Ok(())
     }

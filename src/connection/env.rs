@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Broker, Patience, Route, Tally, limits::READ_BUFFER_BYTES};
 use crate::{
-    queue::{ChannelId, Label, Marks, Nanos, Piles, Request, STAYING_WASTE, Sender, Span},
+    queue::{ChannelId, Label, Marks, Nanos, Piles, Request, Run, STAYING_WASTE, Sender, Span},
     routing::{QueueId, ShardId},
 };
 
@@ -76,7 +76,7 @@ impl<B: Broker> Env<B> {
     /// Sends the staged publishes on their way.
     #[inline]
     pub fn flush(&mut self) {
-        self.staging.flush(&mut |queue, run| self.broker.send(queue, Request::Publish(run)));
+        self.staging.flush(&mut publisher(&mut self.broker));
     }
 
     pub fn release_buffers(&mut self) {
@@ -105,7 +105,7 @@ impl<B: Broker> Env<B> {
         let (copies_len, sender) = (len * queues.len(), sender.filter(|_| may_refuse));
         let is_one_of_many = input.len() > len || !self.staging.is_empty();
         if queues.is_empty() || (copies_len <= STAGE_BYTES && is_one_of_many && sender.is_none()) {
-            let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
+            let send = &mut publisher(&mut self.broker);
             for &queue in queues {
                 self.staging.add(queue, &input[..len], label, send);
             }
@@ -114,11 +114,10 @@ impl<B: Broker> Env<B> {
         }
         let runs = std::iter::repeat_n(label.on(take_span(input, len)), queues.len());
         for (&queue, run) in queues.iter().zip(runs) {
-            let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
-            self.staging.flush_one(queue, send);
+            self.staging.flush_one(queue, &mut publisher(&mut self.broker));
             match sender {
                 Some(sender) => self.broker.send(queue, Request::Offer(run, sender)),
-                None => send(queue, run),
+                None => self.broker.send(queue, Request::Publish(run)),
             }
         }
         len + queues.len() * SHARE_COST_BYTES
@@ -126,8 +125,7 @@ impl<B: Broker> Env<B> {
 
     /// Sends a request that must not overtake earlier publishes to its queue.
     pub(super) fn send_in_order(&mut self, queue: QueueId, request: Request) {
-        let send = &mut |queue, run| self.broker.send(queue, Request::Publish(run));
-        self.staging.flush_one(queue, send);
+        self.staging.flush_one(queue, &mut publisher(&mut self.broker));
         self.broker.send(queue, request);
     }
 
@@ -141,6 +139,11 @@ impl<B: Broker> Env<B> {
         self.flush();
         self.broker.fence(shard, from, serial, patience);
     }
+}
+
+#[inline(always)]
+fn publisher(broker: &mut impl Broker) -> impl FnMut(QueueId, Run) {
+    |queue, run| broker.send(queue, Request::Publish(run))
 }
 
 #[inline]

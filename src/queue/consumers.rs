@@ -9,8 +9,7 @@ use slab::Slab;
 
 use super::{
     ChannelId, ConsumerKey, Contents, Host, Kind, NEVER, Nanos, Notice, QueueCounters, RoundTrip,
-    Run, Settings, SubscriptionKey, Taken, Tenant, Terms,
-    round::{FLOOD, Round},
+    Run, Settings, SubscriptionKey, Taken, Tenant, Terms, round::Round,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,6 +93,7 @@ pub(super) struct Consumers {
     rotation: VecDeque<(i32, ConsumerKey)>,
     /// How many are not cancelled.
     len: u32,
+    round: Round,
     dry_count: u32,
     has_exclusive: bool,
     succession: Option<Box<Succession>>,
@@ -283,8 +283,7 @@ impl Consumers {
                 if self.rotation.back().is_none_or(|&(last, _)| last >= priority) {
                     self.rotation.push_back((priority, key));
                 } else {
-                    let at = self.rotation.partition_point(|&(other, _)| other >= priority);
-                    self.rotation.insert(at, (priority, key));
+                    self.rotation.insert(count_from(&self.rotation, priority), (priority, key));
                 }
             } else if consumer.state == State::Cancelled && consumer.unacked == 0 {
                 self.all.remove(key as usize);
@@ -303,7 +302,7 @@ impl Consumers {
         counters: &mut QueueCounters,
         host: &mut impl Host,
     ) {
-        let (is_flood, mut round) = (contents.len() >= FLOOD, Round::default());
+        let is_flood = self.round.begin(contents.len());
         while let waiting = contents.len()
             && let Some(run) = contents.next(host)
             && let Some((priority, key)) = self.rotation.pop_front()
@@ -317,7 +316,9 @@ impl Consumers {
             let is_alone = self.rotation.front().is_none_or(|&(next, _)| next < priority);
             let turn = match (is_alone, is_flood) {
                 (true, _) => u32::MAX,
-                (_, true) => round.turn_of(key, waiting, self.rotation.len() + 1),
+                (_, true) => {
+                    self.round.turn_of(key, waiting, count_from(&self.rotation, priority) + 1)
+                }
                 _ => 1,
             };
             let count = consumer.appetite(run, turn);
@@ -328,15 +329,20 @@ impl Consumers {
                 self.requeue(key);
             } else {
                 self.hand(key, contents.take(count), counters, host);
-                // A turn goes on past the end of a run.
-                if !is_alone
-                    && count < turn
-                    && let Some(next) = self.rotation.pop_back_if(|last| *last == (priority, key))
-                {
-                    round.interrupt(key, turn - count);
-                    self.rotation.push_front(next);
+                if !is_alone && count < turn {
+                    self.prolong_turn((priority, key), turn - count);
                 }
             }
+        }
+    }
+
+    /// A turn goes on past the end of a run, if its consumer is back in the rotation.
+    fn prolong_turn(&mut self, turn: (i32, ConsumerKey), rest: u32) {
+        let equals = count_from(&self.rotation, turn.0);
+        if let Some(last) = equals.checked_sub(1).filter(|&last| self.rotation[last] == turn) {
+            self.rotation.remove(last);
+            self.rotation.push_front(turn);
+            self.round.interrupt(turn.1, rest);
         }
     }
 
@@ -393,4 +399,9 @@ impl Consumers {
             }
         }
     }
+}
+
+/// How many in a rotation have at least this priority.
+fn count_from(rotation: &VecDeque<(i32, ConsumerKey)>, priority: i32) -> usize {
+    rotation.partition_point(|&(other, _)| other >= priority)
 }

@@ -4,7 +4,7 @@
 use super::ConsumerKey;
 
 /// Fewer waiting messages than this are dealt one by one.
-pub(super) const FLOOD: u64 = 512;
+const FLOOD: u64 = 512;
 const LONGEST_TURN: u64 = 64;
 
 /// One turn for each consumer, all of the same length.
@@ -17,6 +17,14 @@ pub(super) struct Round {
 }
 
 impl Round {
+    /// Begins a deal, and returns whether it is of a flood. A turn that the end of a page has
+    /// interrupted goes on.
+    #[inline]
+    pub fn begin(&mut self, waiting: u64) -> bool {
+        self.turns_left = 0;
+        waiting >= FLOOD
+    }
+
     pub fn turn_of(&mut self, key: ConsumerKey, waiting: u64, consumers: usize) -> u32 {
         if let Some((_, rest)) = self.unfinished.take().filter(|it| it.0 == key) {
             return rest;

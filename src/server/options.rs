@@ -21,7 +21,8 @@ pub struct Options {
     #[arg(long, value_name = "FILE", global = true)]
     pub config: Option<PathBuf>,
 
-    /// The data folder [default: $LEVERET_DATA_DIR, else `leveret` in the XDG data folder]
+    /// The data folder [default: $LEVERET_DATA_DIR, else `leveret` in $RABBITMQ_MNESIA_BASE or the
+    /// XDG data folder]
     #[arg(long, value_name = "DIR", global = true)]
     pub data_dir: Option<PathBuf>,
 
@@ -45,7 +46,8 @@ pub struct Options {
     #[arg(long, value_name = "HOST:PORT", value_parser = parse_peer)]
     pub cluster_advertise: Option<String>,
 
-    /// The cluster's secret [default: $LEVERET_CLUSTER_SECRET, else ~/.erlang.cookie]
+    /// The cluster's secret [default: $LEVERET_CLUSTER_SECRET or $RABBITMQ_ERLANG_COOKIE, else
+    /// ~/.erlang.cookie]
     #[arg(long, value_name = "FILE")]
     pub cookie_file: Option<PathBuf>,
 

@@ -22,12 +22,8 @@ impl Channel {
             Method::BasicAck { .. } | Method::BasicNack { .. } | Method::BasicReject { .. } => {
                 self.acknowledge(&method, cx)?;
             }
-            Method::BasicRecover { requeue } | Method::BasicRecoverAsync { requeue } => {
-                self.recover(requeue, cx)?;
-                if matches!(method, Method::BasicRecover { .. }) {
-                    self.reply(&Method::BasicRecoverOk, cx);
-                }
-            }
+            Method::BasicRecover { requeue } => self.recover(requeue, false, cx)?,
+            Method::BasicRecoverAsync { requeue } => self.recover(requeue, true, cx)?,
             Method::BasicQos { prefetch_size, prefetch_count, global } => {
                 self.qos(prefetch_size, prefetch_count, global, cx)?;
             }

@@ -248,7 +248,7 @@ impl Channel {
             (_, Answer::Topology(Err(error))) => Err(error),
             (Awaits::Completion(ok), _) => Ok(self.finish(no_wait, &ok, cx)),
             (Awaits::Commit, _) => self.finish_commit(cx).map(|()| None),
-            (Awaits::Sweep(it), _) => Ok((!self.sweep(it, cx)).then_some(Awaits::Sweep(it))),
+            (Awaits::Sweep(it), _) => Ok(self.continue_sweep(it, no_wait, cx)),
             (Awaits::Declare(step), answer) => {
                 self.continue_declare_method(step, answer, no_wait, cx)
             }

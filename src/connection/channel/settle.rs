@@ -64,17 +64,22 @@ impl Channel {
             let claims = std::iter::from_fn(|| self.unacked.claim_oldest(last));
             transaction.claims.extend(claims.map(|claim| (claim, verdict)));
         } else {
-            self.start_sweep(Sweep { last, verdict }, cx);
+            self.start_sweep(Sweep { last, verdict }, true, cx);
         }
         Ok(())
     }
 
-    pub(super) fn recover(&mut self, requeue: bool, cx: &mut Cx<impl Broker>) -> Result<()> {
+    pub(super) fn recover(
+        &mut self,
+        requeue: bool,
+        no_wait: bool,
+        cx: &mut Cx<impl Broker>,
+    ) -> Result<()> {
         if !requeue {
             return Err(ReplyCode::NotImplemented.because("requeue=false"));
         }
         // At once even within a transaction.
-        self.start_sweep(self.requeue_of_all(), cx);
+        self.start_sweep(self.requeue_of_all(), no_wait, cx);
         Ok(())
     }
 
@@ -83,9 +88,23 @@ impl Channel {
     }
 
     #[inline]
-    fn start_sweep(&mut self, sweep: Sweep, cx: &mut Cx<impl Broker>) {
-        if !self.sweep(sweep, cx) {
-            self.wait(MethodId::NONE, true, Awaits::Sweep(sweep));
+    fn start_sweep(&mut self, sweep: Sweep, no_wait: bool, cx: &mut Cx<impl Broker>) {
+        if let Some(awaits) = self.continue_sweep(sweep, no_wait, cx) {
+            self.wait(MethodId::NONE, no_wait, awaits);
+        }
+    }
+
+    /// Only a recover waits for an answer.
+    #[inline]
+    pub(super) fn continue_sweep(
+        &mut self,
+        sweep: Sweep,
+        no_wait: bool,
+        cx: &mut Cx<impl Broker>,
+    ) -> Option<Awaits> {
+        match self.sweep(sweep, cx) {
+            true => self.finish(no_wait, &Method::BasicRecoverOk, cx),
+            false => Some(Awaits::Sweep(sweep)),
         }
     }
 

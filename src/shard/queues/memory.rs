@@ -68,6 +68,7 @@ impl Queues {
             slot.list_in(&mut self.changed);
         }
         self.dispatch();
+        self.keep_within_memory();
     }
 
     #[inline]

@@ -35,6 +35,8 @@ fn flood_is_dealt_in_equal_shares(broker: &Broker) {
     let (mut publisher, mut consumers) = (broker.raw(), [(); 3].map(|()| broker.raw()));
     let queue = broker.queue(&mut publisher);
     consumers.iter_mut().for_each(|it| drop(it.subscribe(consume_no_ack(&queue))));
+    let (mut idle, arguments) = (broker.raw(), table(&[("x-priority", AMQPValue::LongInt(-1))]));
+    idle.subscribe(basic::Consume { arguments, ..consume_no_ack(&queue) });
     // A commit brings them to the queue together.
     publisher.send(tx::Select {}).expect::<tx::SelectOk>();
     publisher.publish_numbered("", &queue, 0..3000).send(tx::Commit {}).expect::<tx::CommitOk>();
