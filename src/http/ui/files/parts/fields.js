@@ -104,6 +104,7 @@ export function select(options, initial, onChange, loading) {
 }
 
 /**
+ * The initial option is there while the others load, since a quick typist can beat them.
  * @param {string} label
  * @param {Option[] | Promise<Option[]>} options
  * @param {{ initial?: string, hint?: string }} [settings]
@@ -112,7 +113,7 @@ export function select(options, initial, onChange, loading) {
 export function choice(label, options, { initial, hint } = {}) {
   const control = Array.isArray(options)
     ? select(options, initial)
-    : select([], initial, undefined, options);
+    : select(initial ? [initial] : [], initial, undefined, options);
   function value() {
     if (control.selectedIndex < 0) throw new Error(`${label}: there is none to choose from.`);
     return control.value;
