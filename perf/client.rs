@@ -170,12 +170,16 @@ impl Client {
     /// Declares a queue that is either durable or exclusive, and returns its name.
     pub fn declare_new(&mut self, durable: bool) -> Result<String> {
         let name = format!("perf-{:016x}", rand::random::<u64>());
-        self.call(1, &declare(&name, false, durable))?;
+        let mut declare = declare_queue(&name, false, durable, Table::default());
+        if let Method::QueueDeclare { exclusive, .. } = &mut declare {
+            *exclusive = !durable;
+        }
+        self.call(1, &declare)?;
         Ok(name)
     }
 
     pub fn count_ready(&mut self, queue: &str) -> Result<u64> {
-        match self.call(1, &declare(queue, true, true))? {
+        match self.call(1, &declare_queue(queue, true, true, Table::default()))? {
             Method::QueueDeclareOk { message_count, .. } => Ok(message_count.into()),
             other => bail!("the broker answered queue.declare with {other}"),
         }
@@ -243,15 +247,20 @@ pub fn consume<'a>(queue: &'a str, consumer_tag: &'a str, no_ack: bool) -> Metho
     }
 }
 
-fn declare(name: &str, passive: bool, durable: bool) -> Method<'_> {
+pub fn declare_queue<'a>(
+    name: &'a str,
+    passive: bool,
+    durable: bool,
+    arguments: Table<'a>,
+) -> Method<'a> {
     Method::QueueDeclare {
         queue: name.as_bytes(),
         passive,
         durable,
-        exclusive: !durable,
+        exclusive: false,
         auto_delete: false,
         no_wait: false,
-        arguments: Table::default(),
+        arguments,
     }
 }
 

@@ -5,7 +5,7 @@ use leveret::wire::{Method, ReplyCode, Table, TableBuf};
 
 use super::rows::{Cycle, Feature};
 use crate::{
-    client::{Client, Uri},
+    client::{Client, Uri, declare_queue},
     compare::grid::Miss,
 };
 
@@ -81,22 +81,5 @@ impl Topology {
             client.delete_queue(&self.results)?;
         }
         client.close()
-    }
-}
-
-fn declare_queue<'a>(
-    name: &'a str,
-    passive: bool,
-    durable: bool,
-    arguments: Table<'a>,
-) -> Method<'a> {
-    Method::QueueDeclare {
-        queue: name.as_bytes(),
-        passive,
-        durable,
-        exclusive: false,
-        auto_delete: false,
-        no_wait: false,
-        arguments,
     }
 }
